@@ -1,0 +1,58 @@
+// Arrays of numbers as files store them.
+import { UserError } from "../../runtime/errors.ts";
+import { type Shape, showShape, sizeOf, type Tensor } from "../../schemas/tensor.ts";
+
+type Reader = (view: DataView, offset: number, littleEndian: boolean) => number;
+
+function halfToFloat(bits: number): number {
+  const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];
+  const special = fraction === 0 ? Infinity : Number.NaN;
+  const magnitude =
+    exponent === 31
+      ? special
+      : exponent === 0
+        ? fraction * 2 ** -24
+        : (fraction + 1024) * 2 ** (exponent - 25);
+  return bits >> 15 ? -magnitude : magnitude;
+}
+
+let halves: Float32Array | undefined;
+
+/** By NumPy's code: a letter for the kind, then the bytes of a value. */
+export const numberReaders: Record<string, Reader> = {
+  b1: (view, at) => view.getUint8(at),
+  u1: (view, at) => view.getUint8(at),
+  i1: (view, at) => view.getInt8(at),
+  u2: (view, at, little) => view.getUint16(at, little),
+  i2: (view, at, little) => view.getInt16(at, little),
+  u4: (view, at, little) => view.getUint32(at, little),
+  i4: (view, at, little) => view.getInt32(at, little),
+  u8: (view, at, little) => Number(view.getBigUint64(at, little)),
+  i8: (view, at, little) => Number(view.getBigInt64(at, little)),
+  f2: (view, at, little) => {
+    halves ??= new Float32Array(2 ** 16).map((_, bits) => halfToFloat(bits));
+    return halves[view.getUint16(at, little)];
+  },
+  f4: (view, at, little) => view.getFloat32(at, little),
+  f8: (view, at, little) => view.getFloat64(at, little),
+};
+
+/** Unsigned bytes stay as they are; all else becomes float32. */
+export function readNumbers(bytes: Uint8Array, type: string, littleEndian: boolean, shape: Shape): Tensor {
+  const [count, width] = [sizeOf(shape), Number(type.slice(1))];
+  if (bytes.length !== count * width) {
+    const cause = bytes.length < count * width ? "It was cut short" : "Something follows the array";
+    throw new UserError(
+      `the header promises ${showShape(shape)}, which is ${count * width} bytes, but ${bytes.length} follow. ${cause}; save it again.`,
+    );
+  }
+  if (type === "u1") return { data: new Uint8Array(bytes.buffer, bytes.byteOffset, count), shape };
+  if (type === "f4" && littleEndian && bytes.byteOffset % 4 === 0) {
+    return { data: new Float32Array(bytes.buffer, bytes.byteOffset, count), shape };
+  }
+  const view = new DataView(bytes.buffer, bytes.byteOffset);
+  const read = numberReaders[type];
+  const data = new Float32Array(count);
+  for (let index = 0; index < count; index++) data[index] = read(view, index * width, littleEndian);
+  return { data, shape };
+}

@@ -1,0 +1,127 @@
+import { UserError, within } from "../../runtime/errors.ts";
+import {
+  conditionRows,
+  fitRows,
+  type Rows,
+  refuseNonFinite,
+  toFloats,
+  toTensor,
+} from "../../runtime/rows.ts";
+import type { ConditionDescription, InputDescription, Label } from "../../schemas/manifest.ts";
+import type { InputKind, ModelSpec } from "../../schemas/model-spec.ts";
+import { type Shape, showShape, sizeOf, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
+import { isNamedSet } from "./named-sets.ts";
+import { readArray } from "./read.ts";
+
+/** A path, a named set, or an array in memory. */
+export type DataSource = string | Rows;
+
+/** A class or a vector for each row. */
+export interface Labels extends ConditionDescription {
+  /** `[rows]` of classes' positions in `labels`, or `[rows, width]` of vectors. */
+  values: Tensor;
+}
+
+export interface Dataset {
+  /** For messages. */
+  name: string;
+  input: InputDescription;
+  /** `[rows, ...input.shape]`; bytes are kept as bytes. */
+  rows: Tensor;
+  labels?: Labels;
+}
+
+const MOST_CLASSES = 1000;
+const rankOf: Record<InputKind, number> = { vector: 1, signal: 2, image: 3 };
+
+function inferKind({ data, shape }: Tensor, stated?: Shape): InputKind {
+  const rank = stated?.length ?? shape.length - 1;
+  if (rank === 1) return "vector";
+  return rank === 2 && !(data instanceof Uint8Array) ? "signal" : "image";
+}
+
+export function describeInput(tensor: Tensor, stated: ModelSpec["input"]): InputDescription {
+  const given = stated.shape ?? tensor.shape.slice(1);
+  if (given.length < 1 || given.length > 3 || sizeOf(given) === 0) {
+    const choices = "[rows, features], [rows, length, channels] or [rows, height, width, channels]";
+    throw new UserError(
+      `the shape is ${showShape(tensor.shape)}, but data is ${choices}. Reshape it, or state input: { shape } in the model.`,
+    );
+  }
+  const kind = stated.kind ?? inferKind(tensor, stated.shape);
+  const shape = kind === "vector" ? [sizeOf(given)] : given.length < rankOf[kind] ? [...given, 1] : given;
+  if (shape.length !== rankOf[kind]) {
+    throw new UserError(
+      `rows of ${showShape(given)} cannot be read as the kind "${kind}". State input: { kind, shape } in the model.`,
+    );
+  }
+  if (kind === "image" && !stated.shape && shape[2] > 4 && (shape[0] === 1 || shape[0] === 3)) {
+    throw new UserError(
+      `images of ${showShape(shape)} seem to have their channels first, but aec takes [height, width, channels]. ` +
+        "Save x.transpose(0, 2, 3, 1) or, if the shape is right, state it in the model as input: { shape }.",
+    );
+  }
+  return { kind, shape, fromBytes: kind === "image" && tensor.data instanceof Uint8Array };
+}
+
+/** One whole number a row is a class; anything else is a vector. */
+function describeLabels(tensor: Tensor, rows: number): Labels {
+  if (tensor.shape[0] !== rows)
+    throw new UserError(`there are ${tensor.shape[0] ?? 1} labels for ${rows} rows. Give one for each row.`);
+  const { data } = toFloats(refuseNonFinite(tensor), { fromBytes: false });
+  const width = data.length / rows;
+  if (width > 1 || !data.every(Number.isInteger)) return { width, values: { data, shape: [rows, width] } };
+  const labels: Label[] = [...new Set(data)].sort((a, b) => a - b);
+  if (labels.length < 2 || labels.length > MOST_CLASSES || data.some((label) => Math.abs(label) >= 2 ** 24)) {
+    throw new UserError(
+      `whole numbers are read as classes: 2 to ${MOST_CLASSES} of them, each below 2²⁴. These have ${labels.length}. Number the classes from 0 or, for a quantity, scale it to fractions.`,
+    );
+  }
+  const positions = new Map(labels.map((label, position) => [label, position]));
+  return {
+    width: labels.length,
+    labels,
+    values: { data: Int32Array.from(data, (label) => positions.get(label) as number), shape: [rows] },
+  };
+}
+
+export async function readNamed(
+  source: DataSource,
+  part: "images" | "labels",
+): Promise<[name: string, tensor: Tensor]> {
+  if (typeof source === "string") return [source, await readArray(source, part)];
+  const name = part === "labels" ? "labels" : "data";
+  return [name, within(name, () => toTensor(source))];
+}
+
+/** A named set brings its own labels. */
+export async function loadDataset(
+  data: DataSource,
+  labelSource: DataSource | undefined,
+  stated: ModelSpec["input"],
+): Promise<Dataset> {
+  const [name, tensor] = await readNamed(data, "images");
+  const input = within(name, () => describeInput(tensor, stated));
+  const rows = within(name, () => refuseNonFinite(fitRows(tensor, input.shape)));
+  const source = labelSource ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
+  if (source === undefined) return { name, input, rows };
+  const [labelsName, labels] = await readNamed(source, "labels");
+  return { name, input, rows, labels: within(labelsName, () => describeLabels(labels, rows.shape[0])) };
+}
+
+/** The graph input `condition` for these rows. */
+export function takeCondition(labels: Labels, indices: Int32Array): Tensor {
+  const values = takeRows(labels.values, indices);
+  const names = labels.labels;
+  return conditionRows(
+    names ? Array.from(values.data, (position) => names[position]) : values,
+    labels,
+    indices.length,
+  );
+}
+
+/** The graph inputs for these rows: `x` as it is stored and, if the model is conditional, `condition`. */
+export function takeBatch({ rows, labels }: Dataset, indices: Int32Array, conditional: boolean): Tensors {
+  const x = takeRows(rows, indices);
+  return conditional && labels ? { x, condition: takeCondition(labels, indices) } : { x };
+}

@@ -1,0 +1,51 @@
+// Layout: a magic string, a version, the header's length, a Python dict literal, then the values.
+import { UserError } from "../../runtime/errors.ts";
+import { bytesOf, dtypeOf, emptyLike, type Tensor } from "../../schemas/tensor.ts";
+import { offsets, stridesOf } from "../3-graph/strides.ts";
+import { numberReaders, readNumbers } from "./binary.ts";
+
+const MAGIC = Buffer.from("\x93NUMPY", "latin1");
+
+const otherKinds: Record<string, string> = {
+  c: "complex numbers",
+  U: "text",
+  S: "text",
+  O: "Python objects",
+  M: "dates",
+  m: "durations",
+};
+
+export function isNpy(bytes: Buffer): boolean {
+  return bytes.length >= 12 && MAGIC.equals(bytes.subarray(0, MAGIC.length));
+}
+
+function fromColumnMajor({ data, shape }: Tensor): Tensor {
+  const sources = offsets(shape, stridesOf(shape.toReversed()).reverse());
+  const ordered = emptyLike(data, data.length);
+  for (let index = 0; index < data.length; index++) ordered[index] = data[sources[index]];
+  return { data: ordered, shape };
+}
+
+export function readNpy(bytes: Buffer): Tensor {
+  const [start, length] = bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];
+  const header = bytes.toString("utf8", start, start + Math.min(length, 2 ** 16));
+  const extents = /['"]shape['"]\s*:\s*\(([\d\s,L]*)\)/.exec(header)?.[1];
+  if (extents === undefined) throw new UserError("the .npy header is damaged. Save the array again.");
+  const [, order, type = "V"] = /['"]descr['"]\s*:\s*['"]([<>|=]?)(\w+)/.exec(header) ?? [];
+  if (!Object.hasOwn(numberReaders, type)) {
+    const content = otherKinds[type[0]] ?? (type[0] === "V" ? "records" : `values of the type ${type}`);
+    throw new UserError(`the array holds ${content}, not real numbers. Save it as float32.`);
+  }
+  const shape = (extents.match(/\d+/g) ?? []).map(Number);
+  const tensor = readNumbers(bytes.subarray(start + length), type, order !== ">", shape);
+  return /['"]fortran_order['"]\s*:\s*True/.test(header) ? fromColumnMajor(tensor) : tensor;
+}
+
+export function writeNpy({ data, shape }: Tensor): Uint8Array {
+  const descr = { float32: "<f4", int32: "<i4", uint8: "|u1" }[dtypeOf(data)];
+  const dict = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape.map((extent) => `${extent},`).join(" ")}), }`;
+  // The values start at a multiple of 64 bytes.
+  const header = `${dict.padEnd(Math.ceil((dict.length + 11) / 64) * 64 - 11)}\n`;
+  const versionAndLength = Buffer.from([1, 0, header.length & 255, header.length >> 8]);
+  return Buffer.concat([MAGIC, versionAndLength, Buffer.from(header), bytesOf(data)]);
+}

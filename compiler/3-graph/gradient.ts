@@ -1,0 +1,148 @@
+import { range, type Shape, sizeOf } from "../../schemas/tensor.ts";
+import { dispatch, forEachOp, type Node, type Op, type OpTable, sorted } from "./ir.ts";
+import * as ops from "./ops.ts";
+
+const { add, sub, mul, div, neg, square } = ops;
+
+/** Ops whose derivative is zero wherever it exists. */
+const flatOps = [
+  "input",
+  "constant",
+  "stopGradient",
+  "sign",
+  "greater",
+  "equal",
+  "cast",
+  "argMax",
+  "topMask",
+] as const;
+
+/** Shares g evenly among the entries that tie for a maximum. `gather` sums a group; `spread` copies over one. */
+function amongWinners(
+  x: Node,
+  top: Node,
+  g: Node,
+  gather: (x: Node) => Node,
+  spread: (x: Node) => Node,
+): Node {
+  const winners = ops.equal(x, spread(top));
+  return mul(winners, spread(div(g, gather(winners))));
+}
+
+/** g where `first` is 1 for the first input, and where it is 0 for the second. */
+function routed(first: Node, g: Node): Node[] {
+  return [mul(g, first), mul(g, sub(1, first))];
+}
+
+/** For y = op(inputs) and g = ∂loss/∂y: ∂loss/∂input for each input, before un-broadcasting. */
+const rules: OpTable<[g: Node, ...inputs: Node[]], Node[]> = {
+  ...forEachOp(flatOps, () => []),
+  neg: (_, g) => [neg(g)],
+  abs: (_, g, x) => [mul(g, ops.sign(x))],
+  exp: (y, g) => [mul(g, y)],
+  log: (_, g, x) => [div(g, x)],
+  sqrt: (y, g) => [div(g, mul(y, 2))],
+  relu: (y, g) => [mul(g, ops.greater(y, 0))],
+  sigmoid: (y, g) => [mul(g, sub(y, square(y)))],
+  softplus: (_, g, x) => [mul(g, ops.sigmoid(x))],
+  tanh: (y, g) => [mul(g, sub(1, square(y)))],
+  erf: (_, g, x) => [mul(g, mul(ops.exp(neg(square(x))), 2 / Math.sqrt(Math.PI)))],
+  add: (_, g) => [g, g],
+  sub: (_, g) => [g, neg(g)],
+  mul: (_, g, a, b) => [mul(g, b), mul(g, a)],
+  div: (y, g, _, b) => [div(g, b), neg(div(mul(g, y), b))],
+  maximum: (_, g, a, b) => routed(ops.greater(a, b), g),
+  minimum: (_, g, a, b) => routed(ops.greater(b, a), g),
+  sum: (_, g, x) => [ops.broadcast(g, x.shape)],
+  max: (y, g, x) => [
+    amongWinners(
+      x,
+      y,
+      g,
+      (group) => ops.sum(group, y.attrs.axes),
+      (value) => value,
+    ),
+  ],
+  reshape: (_, g, x) => [ops.reshape(g, x.shape)],
+  transpose: ({ attrs: { order } }, g) => [
+    ops.transpose(
+      g,
+      order.map((_, axis) => order.indexOf(axis)),
+    ),
+  ],
+  broadcast: (_, g) => [g],
+  slice: ({ attrs: { axis, start, end } }, g, x) => [ops.pad(g, axis, start, x.shape[axis] - end)],
+  pad: ({ attrs: { axis, before } }, g, x) => [ops.slice(g, axis, before, before + x.shape[axis])],
+  concat: ({ attrs: { axis } }, g, ...parts) => {
+    let end = 0;
+    return parts.map((part) => {
+      end += part.shape[axis];
+      return ops.slice(g, axis, end - part.shape[axis], end);
+    });
+  },
+  gather: ({ attrs: { axis } }, g, values, indices) => [ops.scatterAdd(g, indices, values.shape[axis], axis)],
+  scatterAdd: ({ attrs: { axis } }, g, _, indices) => [ops.gather(g, indices, axis)],
+  // y = AB gives ∂A = gBᵀ and ∂B = Aᵀg; an operand stored transposed takes the transpose of that.
+  matmul: ({ attrs: { transposeA, transposeB } }, g, a, b) => [
+    transposeA
+      ? ops.matmul(b, g, { transposeA: transposeB, transposeB: true })
+      : ops.matmul(g, b, { transposeB: !transposeB }),
+    transposeB
+      ? ops.matmul(g, a, { transposeA: true, transposeB: transposeA })
+      : ops.matmul(a, g, { transposeA: !transposeA }),
+  ],
+  conv: ({ attrs }, g, large, filter) => [
+    ops.convTranspose(g, filter, attrs),
+    ops.convFilter(large, g, attrs),
+  ],
+  convTranspose: ({ attrs }, g, small, filter) => [
+    ops.conv(g, filter, attrs),
+    ops.convFilter(g, small, attrs),
+  ],
+  convFilter: ({ attrs }, g, large, small) => [ops.convTranspose(small, g, attrs), ops.conv(large, g, attrs)],
+  meanPool: ({ attrs }, g) => [ops.upsample(mul(g, 1 / sizeOf(attrs.kernel)), attrs)],
+  maxPool: (y, g, x) => [
+    amongWinners(
+      x,
+      y,
+      g,
+      (group) => mul(ops.meanPool(group, y.attrs), sizeOf(y.attrs.kernel)),
+      (value) => ops.upsample(value, y.attrs),
+    ),
+  ],
+  upsample: ({ attrs }, g) => [mul(ops.meanPool(g, attrs), sizeOf(attrs.kernel))],
+};
+
+/** Sums g over the axes along which a value of this shape was broadcast. */
+function unbroadcast(g: Node, shape: Shape): Node {
+  const added = g.shape.length - shape.length;
+  const axes = range(g.shape.length).filter((axis) => g.shape[axis] !== (shape[axis - added] ?? 1));
+  return ops.reshape(ops.sum(g, axes), shape);
+}
+
+/**
+ * ∂(Σ seed · output)/∂source for each source. The results are ordinary nodes, so they can be
+ * differentiated again.
+ */
+export function gradients(output: Node, sources: readonly Node[], seed: Node = ops.constant(1)): Node[] {
+  const order = sorted([output]);
+  const live = new Set(sources);
+  for (const node of order) {
+    const flat = (flatOps as readonly Op[]).includes(node.op);
+    if (!flat && node.inputs.some((input) => live.has(input))) live.add(node);
+  }
+
+  const found = new Map([[output, ops.broadcast(seed, output.shape)]]);
+  for (const node of order.reverse()) {
+    const g = found.get(node);
+    if (!g) continue;
+    for (const [index, part] of dispatch(rules, node, g, ...node.inputs).entries()) {
+      const input = node.inputs[index];
+      if (!live.has(input)) continue;
+      const share = unbroadcast(part, input.shape);
+      const earlier = found.get(input);
+      found.set(input, earlier ? add(earlier, share) : share);
+    }
+  }
+  return sources.map((source) => found.get(source) ?? ops.broadcast(ops.constant(0), source.shape));
+}

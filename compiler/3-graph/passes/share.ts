@@ -1,0 +1,20 @@
+import type { Graph, Node } from "../ir.ts";
+import { rewrite } from "./rewrite.ts";
+
+/** Common subexpression elimination: nodes that compute the same thing become one. */
+export function shareCommonWork(graph: Graph): Graph {
+  const ids = new Map<Node, number>();
+  const byKey = new Map<string, Node>();
+  return rewrite(graph, (node) => {
+    const isLargeConstant = node.op === "constant" && node.attrs.data.length > 1;
+    const attrs = isLargeConstant ? ids.size : node.attrs;
+    const key = JSON.stringify(
+      [node.op, node.dtype, node.inputs.map((input) => ids.get(input)), attrs],
+      (_, value) => (typeof value === "number" ? String(value) : value),
+    );
+    const shared = byKey.get(key) ?? node;
+    byKey.set(key, shared);
+    if (!ids.has(shared)) ids.set(shared, ids.size);
+    return shared;
+  });
+}

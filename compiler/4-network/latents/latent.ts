@@ -1,0 +1,44 @@
+import type { LatentDescription } from "../../../schemas/manifest.ts";
+import type { ActivationName } from "../../../schemas/model-spec.ts";
+import type { Graph, Node } from "../../3-graph/ir.ts";
+import { convolutionWindow } from "../../3-graph/windows.ts";
+import type { Site } from "../block.ts";
+import { featureMap } from "../layers.ts";
+import type { Scope } from "../scope.ts";
+import { convolutionMap, denseMap, WeightedBlock } from "../weighted.ts";
+
+export interface Encoding {
+  /** The outputs of encoder.onnx. */
+  outputs: Graph;
+  /** The differentiable code that penalties read. */
+  code: Node;
+  /** What the decoder is trained on, and the latent's own terms of the loss. */
+  draw(): { z: Node; losses: Node[] };
+}
+
+/** The part between the encoder's layers and the decoder's. */
+export interface LatentPart {
+  label: string;
+  description: LatentDescription;
+  /** The layer that gives the code. */
+  head: WeightedBlock;
+  /** Whether the code keeps only some of the head's units. */
+  isSelective?: boolean;
+  encode(scope: Scope, features: Node): Encoding;
+  /** Declares the input of decoder.onnx, and gives what the decoder's layers read. */
+  decoderInput(scope: Scope, batch: number): Node;
+}
+
+/** Dense, or a 1×1 convolution where the latent keeps its positions. */
+export function latentHead(
+  site: Site,
+  size: number,
+  spatial: boolean,
+  activation: ActivationName,
+): WeightedBlock {
+  if (!spatial) return new WeightedBlock(site.name, denseMap(site.input, [size]), activation);
+  const [positions, channels] = featureMap("a latent of { channels }", site);
+  const ones = positions.map(() => 1);
+  const window = convolutionWindow(positions, ones, ones, "same");
+  return new WeightedBlock(site.name, convolutionMap("conv", window, channels, size), activation);
+}

@@ -1,0 +1,53 @@
+import { UserError } from "../../../runtime/errors.ts";
+import type { LatentSpec, OfKind } from "../../../schemas/model-spec.ts";
+import { range, sizeOf } from "../../../schemas/tensor.ts";
+import type { Node } from "../../3-graph/ir.ts";
+import * as ops from "../../3-graph/ops.ts";
+import { activations } from "../activations.ts";
+import type { Site } from "../block.ts";
+import { filled, type Scope } from "../scope.ts";
+import type { WeightedBlock } from "../weighted.ts";
+import { type LatentPart, latentHead } from "./latent.ts";
+
+/** A unit is dead once it has missed this many times its fair share of firings. */
+const MISSED_FIRINGS = 200;
+const REVIVAL_WEIGHT = 0.01;
+
+/** A term of value zero whose gradient raises each dead unit until it fires again. */
+function revival(scope: Scope, name: string, preactivation: Node, code: Node, k: number): Node {
+  const units = code.shape[code.shape.length - 1];
+  const rowAxes = range(code.shape.length - 1);
+  const missed = scope.variable(`${name}.missed`, [units], "state", filled(0));
+  const silent = ops.equal(ops.max(ops.abs(code), rowAxes), 0);
+  scope.update(missed, ops.mul(silent, ops.add(missed, (sizeOf(code.shape) * k) / units ** 2)));
+  const level = ops.sum(ops.mul(ops.greater(missed, MISSED_FIRINGS), ops.mean(preactivation, rowAxes)));
+  return ops.mul(ops.sub(ops.stopGradient(level), level), REVIVAL_WEIGHT);
+}
+
+export function plainCode(head: WeightedBlock, topK?: number): LatentPart {
+  const { apply, min, max } = activations[head.activation];
+  return {
+    label: topK ? `${head.label}, top ${topK}` : head.label,
+    description: { kind: "plain", shape: head.output, min, max },
+    head,
+    isSelective: topK !== undefined,
+    encode: (scope, features) => {
+      const preactivation = head.preactivation(scope, features);
+      const code = topK
+        ? ops.mul(apply(preactivation), ops.topMask(preactivation, topK))
+        : apply(preactivation);
+      const losses = topK && scope.training ? [revival(scope, head.name, preactivation, code, topK)] : [];
+      return { outputs: { z: code }, code, draw: () => ({ z: code, losses }) };
+    },
+    decoderInput: (_, batch) => ops.input("z", [batch, ...head.output]),
+  };
+}
+
+export function plainLatent(
+  { size, spatial, activation, topK }: OfKind<LatentSpec, "plain">,
+  site: Site,
+): LatentPart {
+  if (topK && topK >= size)
+    throw new UserError(`topK ${topK} keeps all ${size} units. Lower it, or widen the code.`);
+  return plainCode(latentHead(site, size, spatial, activation), topK);
+}

@@ -1,0 +1,71 @@
+import type { ActivationName, LikelihoodName } from "../../schemas/model-spec.ts";
+import type { Node } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import { activations } from "./activations.ts";
+import { filled, type Scope } from "./scope.ts";
+
+/** How the decoder's last, linear layer is read and scored, in scaled units. */
+export interface Likelihood {
+  name: LikelihoodName;
+  output: ActivationName;
+  /** The loss of each value, from the decoder's output before its activation. */
+  loss(scope: Scope, logits: Node, target: Node): Node;
+  /** The same from a reconstruction, which is all that decoder.onnx gives. */
+  lossOfMean(scope: Scope, mean: Node, target: Node): Node;
+}
+
+/** float32 cannot tell a probability nearer to 1 than this. */
+const PROBABILITY_MARGIN = 1e-7;
+/** In scaled units. Without a floor, the loss of data that can be copied exactly falls for ever. */
+const SMALLEST_SIGMA = 1e-3;
+/** log σ is this many times its parameter, so that it keeps up with the error as Adam's steps bound it. */
+const SIGMA_SPEED = 5;
+
+/** −x log p − (1 − x) log(1 − p) = softplus(l) − x·l, where p = sigmoid(l). */
+function crossEntropy(_: Scope, logits: Node, target: Node): Node {
+  return ops.sub(ops.softplus(logits), ops.mul(target, logits));
+}
+
+export const bernoulli: Likelihood = {
+  name: "bernoulli",
+  output: "sigmoid",
+  loss: crossEntropy,
+  lossOfMean: (scope, mean, target) => {
+    const p = ops.clip(mean, PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN);
+    return crossEntropy(scope, ops.log(ops.div(p, ops.sub(1, p))), target);
+  },
+};
+
+function onMean(
+  name: LikelihoodName,
+  output: ActivationName,
+  lossOfMean: Likelihood["lossOfMean"],
+): Likelihood {
+  return {
+    name,
+    output,
+    lossOfMean,
+    loss: (scope, logits, target) => lossOfMean(scope, activations[output].apply(logits), target),
+  };
+}
+
+export function squaredError(output: ActivationName): Likelihood {
+  return onMean("squaredError", output, (_, mean, target) => ops.square(ops.sub(mean, target)));
+}
+
+/** (x − μ)² / 2σ² + log σ + ½ log 2π. Without a `sigma` (one for each channel), one is learned for all. */
+export function gaussian(output: ActivationName, sigma?: readonly number[]): Likelihood {
+  const learned = (scope: Scope): Node =>
+    ops.maximum(
+      ops.mul(scope.variable("likelihood.sigma", [], "parameter", filled(-0.1)), SIGMA_SPEED),
+      Math.log(SMALLEST_SIGMA),
+    );
+  return onMean("gaussian", output, (scope, mean, target) => {
+    const logSigma = sigma ? ops.constant(sigma.map(Math.log)) : learned(scope);
+    const precision = ops.mul(ops.exp(ops.mul(logSigma, -2)), 0.5);
+    return ops.add(
+      ops.mul(ops.square(ops.sub(mean, target)), precision),
+      ops.add(logSigma, 0.5 * Math.log(2 * Math.PI)),
+    );
+  });
+}

@@ -1,0 +1,137 @@
+import { UserError, within } from "../../runtime/errors.ts";
+import type { ConditionDescription, InputDescription } from "../../schemas/manifest.ts";
+import type { LatentSpec, ModelSpec } from "../../schemas/model-spec.ts";
+import { showShape, sizeOf } from "../../schemas/tensor.ts";
+import type { DataSummary } from "../2-data/summary.ts";
+import { type Block, type Site, siteAfter } from "./block.ts";
+import { refuseMeaningless } from "./combinations.ts";
+import { mirror, planDecoder, type Stage } from "./decoder.ts";
+import { codebookLatent } from "./latents/codebook.ts";
+import { gaussianLatent } from "./latents/gaussian.ts";
+import type { LatentPart } from "./latents/latent.ts";
+import { plainLatent } from "./latents/plain.ts";
+import { planLayers } from "./layers.ts";
+import { bernoulli, gaussian, type Likelihood, squaredError } from "./likelihoods.ts";
+import { channelMeans, type Scaling, standardScaling, unscaled } from "./scaling.ts";
+import type { Initialiser } from "./scope.ts";
+
+/** What an objective is built from: a whole model, or one stage of a stacked one. */
+export interface Autoencoder {
+  encoder: Block[];
+  latent: LatentPart;
+  /** Ends before the output's activation, which belongs to the likelihood. */
+  decoder: Block[];
+  likelihood: Likelihood;
+  /** Whether the values that it encodes lie in 0..1. */
+  inUnitRange: boolean;
+}
+
+/** A model fitted to its data: every shape is known, and every default chosen. */
+export interface Network extends Autoencoder {
+  spec: ModelSpec;
+  input: InputDescription;
+  scaling: Scaling;
+  condition?: ConditionDescription;
+  /** How a condition vector is standardised. */
+  conditionScaling: Scaling;
+  /** Empty unless the decoder is mirrored. */
+  stages: Stage[];
+}
+
+function planLatent(spec: LatentSpec, site: Site): LatentPart {
+  if (spec.kind === "plain") return plainLatent(spec, site);
+  return spec.kind === "gaussian" ? gaussianLatent(spec, site) : codebookLatent(spec, site);
+}
+
+/** Values in 0..1 stay as they are if they are pixels or bits, or if the output is a sigmoid. */
+function planOutput(
+  spec: ModelSpec,
+  data: DataSummary,
+): Pick<Network, "likelihood" | "scaling" | "inUnitRange"> {
+  const { kind, shape } = data.input;
+  const natural = !data.outsideUnitRange && (kind === "image" || data.binary);
+  const fallback = spec.latent.kind === "gaussian" ? "gaussian" : "squaredError";
+  const inferred = natural && (spec.output ?? "sigmoid") === "sigmoid" ? "bernoulli" : fallback;
+  const name = spec.likelihood ?? (spec.sigma ? "gaussian" : inferred);
+  const output = spec.output ?? (name === "bernoulli" ? "sigmoid" : "linear");
+  if (output === "sigmoid" && data.outsideUnitRange) {
+    const [place, choice] = name === "bernoulli" ? ["likelihood", name] : ["output", output];
+    const mend = name === "bernoulli" ? 'use likelihood: "gaussian" or "squaredError"' : "leave `output` out";
+    throw new UserError(
+      `${place}: "${choice}" needs values in 0..1, but ${data.outsideUnitRange}. Scale the data, or ${mend}.`,
+    );
+  }
+  const inUnitRange = natural || output === "sigmoid";
+  // Centring would give a bounded output targets that it cannot reach.
+  const scaling =
+    inUnitRange || output !== "linear"
+      ? unscaled
+      : standardScaling(data, shape[shape.length - 1], kind === "vector");
+  const { sigma } = spec;
+  const likelihoods = {
+    bernoulli,
+    squaredError: squaredError(output),
+    gaussian: gaussian(
+      output,
+      sigma === undefined ? undefined : scaling.spread.map((spread) => sigma / spread),
+    ),
+  };
+  return { likelihood: likelihoods[name], scaling, inUnitRange };
+}
+
+/** The output layer starts out giving the data's mean: for each value if it is dense, else for each channel. */
+function meanBias(
+  { mean, input }: DataSummary,
+  { offset, spread }: Scaling,
+  { output }: Likelihood,
+): Initialiser {
+  const scaled = mean.map(
+    (value, index) => (value - offset[index % offset.length]) / spread[index % spread.length],
+  );
+  const logit = (p: number): number => Math.log((p + 1e-3) / (1 - p + 1e-3));
+  return (bias) => {
+    const aligned = bias.length === sizeOf(input.shape) || bias.length === input.shape.at(-1);
+    const means = channelMeans(scaled, aligned ? bias.length : 1);
+    for (const index of bias.keys()) {
+      const value = means[index % means.length];
+      bias[index] = output === "sigmoid" ? logit(value) : value;
+    }
+  };
+}
+
+export function planNetwork(spec: ModelSpec, data: DataSummary): Network {
+  refuseMeaningless(spec);
+  const { input } = data;
+  const first = {
+    name: "encoder",
+    input: input.shape,
+    source: `the data's rows are ${showShape(input.shape)}`,
+  };
+  const encoder = planLayers(spec.encoder, "encoder", first);
+  const latent = within("latent", () => planLatent(spec.latent, siteAfter(encoder, first, "latent")));
+  const output = planOutput(spec, data);
+  const bias = meanBias(data, output.scaling, output.likelihood);
+  const stages = spec.decoder ? [] : mirror([...encoder, latent.head], input.shape, spec.tied, bias);
+  const decoder = spec.decoder
+    ? planDecoder(spec.decoder, latent.head.output, input.shape, bias)
+    : stages.toReversed().flatMap((stage) => stage.decoder);
+  const condition = spec.conditional ? data.condition : undefined;
+  if (spec.conditional && !condition) {
+    throw new UserError(
+      "conditional: the model needs a class or a vector for each row. Give --labels, or `labels` in the model.",
+    );
+  }
+  return {
+    spec,
+    input,
+    encoder,
+    latent,
+    decoder,
+    stages,
+    ...output,
+    condition: condition && { width: condition.width, labels: condition.labels },
+    conditionScaling: condition?.moments
+      ? standardScaling(condition.moments, condition.width, false)
+      : unscaled,
+  };
+}

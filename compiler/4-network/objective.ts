@@ -1,0 +1,62 @@
+import { within } from "../../runtime/errors.ts";
+import type { ModelSpec } from "../../schemas/model-spec.ts";
+import type { DType } from "../../schemas/tensor.ts";
+import type { Node } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import { activations } from "./activations.ts";
+import { applyBlocks } from "./block.ts";
+import { corrupt } from "./corruption.ts";
+import type { Autoencoder, Network } from "./network.ts";
+import { penaltyTerm } from "./penalties.ts";
+import { scale } from "./scaling.ts";
+import type { Scope } from "./scope.ts";
+
+export interface Objective {
+  loss: Node;
+  /** What is differentiated, where that is not the loss that is shown. */
+  surrogate?: Node;
+}
+
+/** Declares the `condition` input of a conditional model, for its layers to read. */
+export function declareCondition(network: Network, scope: Scope, batch: number): void {
+  if (!network.condition) return;
+  scope.condition = scale(ops.input("condition", [batch, network.condition.width]), network.conditionScaling);
+}
+
+/** Declares a batch as it is stored, bytes included, and gives it in scaled units. */
+export function scaledInput(network: Network, scope: Scope, batch: number, dtype: DType = "float32"): Node {
+  declareCondition(network, scope, batch);
+  const x = ops.cast(ops.input("x", [batch, ...network.input.shape], dtype), "float32");
+  return scale(dtype === "uint8" && network.input.fromBytes ? ops.mul(x, 1 / 255) : x, network.scaling);
+}
+
+/** Reconstruction + the latent's terms + penalties, each summed over a row and averaged over the batch. */
+export function autoencoderObjective(
+  model: Autoencoder,
+  spec: ModelSpec,
+  scope: Scope,
+  input: Node,
+): Objective {
+  const { encoder, latent, decoder, likelihood } = model;
+  const encoded = spec.corruption ? corrupt(spec.corruption, scope, input, model.inUnitRange) : input;
+  const { code, draw } = latent.encode(scope, applyBlocks(encoder, scope, encoded));
+  const { z, losses } = draw();
+  const logits = applyBlocks(decoder, scope, z);
+
+  const isOneLayer = encoder.length === 0 && latent.head.map.kind === "dense" && !latent.isSelective;
+  const inputs = {
+    scope,
+    input,
+    encoded,
+    code,
+    reconstruction: activations[likelihood.output].apply(logits),
+    weights: scope.weights(),
+    onlyLayer: isOneLayer ? latent.head : undefined,
+  };
+  const penalties = spec.penalties.map((penalty, index) =>
+    within(`penalties[${index}]`, () => penaltyTerm(penalty, inputs)),
+  );
+  return {
+    loss: ops.addAll([ops.meanRowSum(likelihood.loss(scope, logits, input)), ...losses, ...penalties]),
+  };
+}

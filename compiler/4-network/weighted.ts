@@ -1,0 +1,120 @@
+// Layers with weights: a linear map, a bias and an activation.
+import type { ActivationName } from "../../schemas/model-spec.ts";
+import { type Shape, sizeOf } from "../../schemas/tensor.ts";
+import type { Node, Window } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import { activations } from "./activations.ts";
+import type { Block } from "./block.ts";
+import { filled, type Initialiser, type Scope, uniform } from "./scope.ts";
+
+/** A map and its transpose take weights of the same shape, so tying them is sharing a name. */
+export interface LinearMap {
+  kind: "dense" | "conv" | "convTranspose";
+  input: Shape;
+  output: Shape;
+  weightShape: Shape;
+  fanIn: number;
+  /** Gives `[batch, ..., units]`, before any reshaping to `output`. */
+  product(x: Node, weights: Node): Node;
+  transpose(): LinearMap;
+}
+
+export function denseMap(input: Shape, output: Shape, transposeB = false): LinearMap {
+  const sizes = [sizeOf(input), sizeOf(output)];
+  return {
+    kind: "dense",
+    input,
+    output,
+    weightShape: transposeB ? sizes.toReversed() : sizes,
+    fanIn: sizes[0],
+    product: (x, weights) => ops.matmul(ops.flatten(x), weights, { transposeB }),
+    transpose: () => denseMap(output, input, !transposeB),
+  };
+}
+
+/** From the window's large grid to its small one, or back if `kind` is "convTranspose". */
+export function convolutionMap(
+  kind: "conv" | "convTranspose",
+  window: Window,
+  from: number,
+  to: number,
+): LinearMap {
+  const forward = kind === "conv";
+  return {
+    kind,
+    input: [...(forward ? window.large : window.small), from],
+    output: [...(forward ? window.small : window.large), to],
+    weightShape: [...window.kernel, ...(forward ? [from, to] : [to, from])],
+    fanIn: from * Math.max(1, sizeOf(window.kernel) / (forward ? 1 : sizeOf(window.stride))),
+    product: (x, weights) => ops[kind](x, weights, window),
+    transpose: () => convolutionMap(forward ? "convTranspose" : "conv", window, to, from),
+  };
+}
+
+export interface WeightedOptions {
+  /** The block whose weights this one shares. */
+  tiedTo?: WeightedBlock;
+  initialBias?: Initialiser;
+}
+
+export class WeightedBlock implements Block {
+  readonly name: string;
+  readonly map: LinearMap;
+  readonly activation: ActivationName;
+  readonly label: string;
+  readonly output: Shape;
+  readonly units: number;
+  readonly weightName: string;
+  readonly #options: WeightedOptions;
+
+  constructor(name: string, map: LinearMap, activation: ActivationName, options: WeightedOptions = {}) {
+    this.name = name;
+    this.map = map;
+    this.activation = activation;
+    this.output = map.output;
+    this.units = sizeOf(map.kind === "dense" ? map.output : map.output.slice(-1));
+    this.label = `${map.kind}(${this.units}${activation === "linear" ? "" : `, ${activation}`})`;
+    this.weightName = options.tiedTo?.weightName ?? `${name}.weight`;
+    this.#options = options;
+  }
+
+  weights(scope: Scope): Node {
+    if (this.#options.tiedTo) return this.#options.tiedTo.weights(scope);
+    const start = uniform(activations[this.activation].gain / this.map.fanIn);
+    return scope.variable(this.weightName, this.map.weightShape, "weight", start);
+  }
+
+  bias(scope: Scope): Node {
+    return scope.variable(
+      `${this.name}.bias`,
+      [this.units],
+      "parameter",
+      this.#options.initialBias ?? filled(0),
+    );
+  }
+
+  preactivation(scope: Scope, x: Node): Node {
+    let sum = ops.add(this.map.product(x, this.weights(scope)), this.bias(scope));
+    if (scope.condition) {
+      // Adding a projection of the condition is the same as concatenating it to the layer's input.
+      const [batch, width] = scope.condition.shape;
+      const projection = scope.variable(
+        `${this.name}.condition`,
+        [width, this.units],
+        "parameter",
+        filled(0),
+      );
+      const spread = [batch, ...sum.shape.slice(2).map(() => 1), this.units];
+      sum = ops.add(sum, ops.reshape(ops.matmul(scope.condition, projection), spread));
+    }
+    return ops.reshape(sum, [x.shape[0], ...this.output]);
+  }
+
+  apply(scope: Scope, x: Node): Node {
+    return activations[this.activation].apply(this.preactivation(scope, x));
+  }
+}
+
+export function isWeighted(block: Block): block is WeightedBlock {
+  return block instanceof WeightedBlock;
+}

@@ -1,0 +1,46 @@
+import type { TrainingSpec } from "../../schemas/model-spec.ts";
+import type { Clock } from "../4-network/scope.ts";
+
+/** Training options with every default chosen. */
+export interface Recipe extends Omit<TrainingSpec, "pretrain" | "validation"> {
+  epochs: number;
+  batchSize: number;
+  learningRate: number;
+}
+
+const FEWEST_STEPS = 3000;
+
+/** Adam moves every weight by about the rate, so a layer's output moves in proportion to its fan-in. */
+function defaultRate(optimizer: Recipe["optimizer"], fanIns: readonly number[]): number {
+  if (optimizer === "sgd") return 1e-3;
+  return Math.min(4e-3, 6 / fanIns.reduce((total, fanIn) => total + fanIn, 0));
+}
+
+/** `fanIns` are those of the weighted layers that train together. */
+export function chooseRecipe(spec: TrainingSpec, rows: number, fanIns: readonly number[]): Recipe {
+  const batchSize = Math.min(
+    rows,
+    spec.batchSize ?? Math.min(128, Math.max(16, 2 ** Math.floor(Math.log2(rows / 16)))),
+  );
+  const enough = Math.ceil(FEWEST_STEPS / Math.ceil(rows / batchSize));
+  return {
+    ...spec,
+    batchSize,
+    epochs: spec.epochs ?? Math.min(500, Math.max(10, enough)),
+    learningRate: spec.learningRate ?? defaultRate(spec.optimizer, fanIns),
+  };
+}
+
+export function learningRateAt(
+  { learningRate, schedule, warmupSteps }: Recipe,
+  { step, steps }: Clock,
+): number {
+  const done = step / steps;
+  const decay = {
+    constant: 1,
+    linear: Math.min(1, 2 * (1 - done)),
+    cosine: (1 + Math.cos(Math.PI * done)) / 2,
+  };
+  const warmup = Math.min(1, (step + 1) / Math.max(1, Math.min(warmupSteps, steps / 4)));
+  return learningRate * warmup * decay[schedule];
+}

@@ -1,0 +1,39 @@
+import { mapValues, range, type Tensors } from "../../schemas/tensor.ts";
+import { Scope } from "../4-network/scope.ts";
+import type { Backend } from "../6-backends/backend.ts";
+import { hostFeeds, type Task } from "./step.ts";
+
+export interface Validator {
+  loss(weights: Tensors): Promise<number>;
+  dispose(): Promise<void>;
+}
+
+/** Measures the objective on held-out rows, in equal batches, with the same noise each time. */
+export async function createValidator(
+  task: Task,
+  rows: Int32Array,
+  mostRows: number,
+  backend: Backend,
+): Promise<Validator> {
+  const batches = Math.ceil(rows.length / mostRows);
+  const size = Math.floor(rows.length / batches);
+  const scope = new Scope("validation");
+  const session = await backend.compile({ loss: task.trace(scope, size).loss });
+  return {
+    async loss(weights) {
+      let total = 0;
+      for (const step of range(batches)) {
+        const stacked = hostFeeds(scope, "validation", { step, steps: batches, stepsPerEpoch: batches }, 1);
+        const noise = mapValues(stacked, ({ data, shape }) => ({ data, shape: shape.slice(1) }));
+        const { loss } = await session.run({
+          ...weights,
+          ...noise,
+          ...task.batch(rows.subarray(step * size, (step + 1) * size)),
+        });
+        total += loss.data[0];
+      }
+      return total / batches;
+    },
+    dispose: () => session.dispose(),
+  };
+}

@@ -1,0 +1,43 @@
+import type { Session } from "../../runtime/engine.ts";
+import type { Tensors } from "../../schemas/tensor.ts";
+import type { Graph, Node } from "../3-graph/ir.ts";
+
+/** One step of training. Inputs that `next` does not name are fed anew for each step. */
+export interface StepGraph {
+  /** For each variable, what it is after the step. */
+  next: Graph;
+  loss: Node;
+}
+
+export interface Trainer {
+  /** Each feed is `[steps, ...]`. Gives the loss of the last step, and of as many before it as are free. */
+  run(feeds: Tensors, steps: number): Promise<Float32Array>;
+  /** The variables as they stand. Later steps do not change what it gave. */
+  read(): Promise<Tensors>;
+  dispose(): Promise<void>;
+}
+
+/** Runs graphs. It knows ops, and nothing of models. */
+export interface Backend {
+  name: "onnx" | "tfjs";
+  device: string;
+  compile(graph: Graph): Promise<Session>;
+  trainer(step: StepGraph, variables: Tensors): Promise<Trainer>;
+}
+
+export async function withSession<Result>(
+  backend: Backend,
+  graph: Graph,
+  use: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const session = await backend.compile(graph);
+  try {
+    return await use(session);
+  } finally {
+    await session.dispose();
+  }
+}
+
+export function runOnce(backend: Backend, graph: Graph, inputs: Tensors): Promise<Tensors> {
+  return withSession(backend, graph, (session) => session.run(inputs));
+}

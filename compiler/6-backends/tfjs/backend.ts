@@ -1,0 +1,92 @@
+import type * as Tf from "@tensorflow/tfjs-core";
+import { mapValues, sliceRows, type TensorData, type Tensors } from "../../../schemas/tensor.ts";
+import { dispatch, type Graph, inputsOf, type Node, sorted } from "../../3-graph/ir.ts";
+import { optimise } from "../../3-graph/passes/optimise.ts";
+import type { Backend, StepGraph, Trainer } from "../backend.ts";
+import { createKernels, type TensorFlow, upload } from "./kernels.ts";
+import { loadTensorFlow } from "./load.ts";
+
+type Values = Record<string, Tf.Tensor>;
+
+/** A graph with its constants on the device. */
+interface Program {
+  /** `resident` inputs are on the device already. The caller owns the outputs. */
+  run(resident: Values, fed: Tensors): Values;
+  dispose(): void;
+}
+
+function createProgram(tf: TensorFlow, original: Graph): Program {
+  const graph = optimise(original);
+  const kernels = createKernels(tf);
+  const order = sorted(Object.values(graph));
+  const inputs = inputsOf(graph);
+  const constants = new Map(
+    order
+      .filter((node) => node.op === "constant")
+      .map((node): [Node, Tf.Tensor] => [node, dispatch(kernels, node)]),
+  );
+  const steps = order.filter((node) => node.inputs.length > 0);
+  return {
+    run: (resident, fed) =>
+      tf.tidy(() => {
+        const values = new Map(constants);
+        for (const node of inputs)
+          values.set(node, resident[node.attrs.name] ?? upload(tf, fed[node.attrs.name]));
+        const valueOf = (node: Node): Tf.Tensor => values.get(node) as Tf.Tensor;
+        for (const node of steps) values.set(node, dispatch(kernels, node, ...node.inputs.map(valueOf)));
+        return mapValues(graph, (node) => tf.clone(valueOf(node)));
+      }),
+    dispose: () => tf.dispose([...constants.values()]),
+  };
+}
+
+function download(values: Values): Tensors {
+  return mapValues(values, (value) => ({ data: value.dataSync().slice() as TensorData, shape: value.shape }));
+}
+
+function stepTrainer(tf: TensorFlow, { next, loss }: StepGraph, initial: Tensors): Trainer {
+  const program = createProgram(tf, { ...next, loss });
+  let variables = mapValues(initial, (tensor) => upload(tf, tensor));
+  return {
+    async run(feeds, steps) {
+      const losses = new Float32Array(steps);
+      for (let step = 0; step < steps; step++) {
+        const fed = mapValues(feeds, (feed) => ({
+          data: sliceRows(feed, step, step + 1).data,
+          shape: feed.shape.slice(1),
+        }));
+        const { loss: value, ...updated } = program.run(variables, fed);
+        losses[step] = value.dataSync()[0];
+        tf.dispose([value, variables]);
+        variables = updated;
+      }
+      return losses;
+    },
+    read: async () => download(variables),
+    async dispose() {
+      tf.dispose(variables);
+      program.dispose();
+    },
+  };
+}
+
+export function tfjsBackend(device: "auto" | "cpu" | "cuda"): Backend {
+  const { tf, onGpu } = loadTensorFlow(device);
+  return {
+    name: "tfjs",
+    device: onGpu ? "cuda" : "cpu",
+    async compile(graph) {
+      const program = createProgram(tf, graph);
+      return {
+        async run(inputs) {
+          const outputs = program.run({}, inputs);
+          const tensors = download(outputs);
+          tf.dispose(outputs);
+          return tensors;
+        },
+        dispose: async () => program.dispose(),
+      };
+    },
+    trainer: async (step, variables) => stepTrainer(tf, step, variables),
+  };
+}

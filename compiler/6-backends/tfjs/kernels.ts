@@ -1,0 +1,143 @@
+// Each IR op on TensorFlow.js. Only its forward kernels are used: its second derivatives are silently wrong.
+import type * as Tf from "@tensorflow/tfjs-core";
+import { type Shape, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
+import { type Node, type OpTable, paddingAfter, type Window } from "../../3-graph/ir.ts";
+
+export type TensorFlow = typeof Tf;
+export type Kernels = OpTable<Tf.Tensor[], Tf.Tensor>;
+type Pair = [number, number];
+
+/** tfjs has no uint8, so bytes arrive as floats. */
+export function upload(tf: TensorFlow, { data, shape }: Tensor): Tf.Tensor {
+  return tf.tensor(data instanceof Uint8Array ? new Float32Array(data) : data, [...shape]);
+}
+
+/** Windowed ops run in two dimensions, without padding of their own; a signal is an image one cell high. */
+function planar(extents: Shape, fill = 1): Pair {
+  return (extents.length === 1 ? [fill, extents[0]] : [...extents]) as Pair;
+}
+
+export function createKernels(tf: TensorFlow): Kernels {
+  const unary = (apply: (x: Tf.Tensor) => Tf.Tensor) => (_: Node, x: Tf.Tensor) => apply(x);
+  const binary =
+    (apply: (a: Tf.Tensor, b: Tf.Tensor) => Tf.Tensor) => (_: Node, a: Tf.Tensor, b: Tf.Tensor) =>
+      apply(a, b);
+  const shaped = (x: Tf.Tensor, shape: Shape): Tf.Tensor =>
+    tf.reshape(
+      x,
+      shape.map((extent) => Math.max(extent, -1)),
+    );
+  const image = (x: Tf.Tensor): Tf.Tensor4D => (x.rank === 3 ? tf.expandDims(x, 1) : x) as Tf.Tensor4D;
+  const filter = (x: Tf.Tensor): Tf.Tensor4D => (x.rank === 3 ? tf.expandDims(x, 0) : x) as Tf.Tensor4D;
+
+  const margins = (window: Window): Pair[] => {
+    const after = planar(paddingAfter(window), 0);
+    return planar(window.before, 0).map((before, axis) => [before, Math.max(after[axis], 0)]);
+  };
+  const padded = (large: Tf.Tensor, window: Window, value = 0): Tf.Tensor4D => {
+    const cells = margins(window);
+    return cells.flat().some(Boolean)
+      ? tf.pad(image(large), [[0, 0], ...cells, [0, 0]], value)
+      : image(large);
+  };
+  const cropped = (x: Tf.Tensor, { attrs, shape }: Node<"convTranspose" | "upsample">): Tf.Tensor =>
+    shaped(tf.slice(x, [0, ...planar(attrs.before, 0), 0], [-1, ...planar(attrs.large), -1]), shape);
+  /** Runs a function of the first axis on another. */
+  const alongAxis = (x: Tf.Tensor, axis: number, apply: (x: Tf.Tensor) => Tf.Tensor): Tf.Tensor => {
+    if (axis === 0) return apply(x);
+    const swap = x.shape.map((_, at) => (at === 0 ? axis : at === axis ? 0 : at));
+    return tf.transpose(apply(tf.transpose(x, swap)), swap);
+  };
+
+  return {
+    input: ({ attrs }) => {
+      throw new Error(`the input "${attrs.name}" has no value`);
+    },
+    constant: ({ attrs }) => upload(tf, attrs),
+    neg: unary(tf.neg),
+    abs: unary(tf.abs),
+    exp: unary(tf.exp),
+    log: unary(tf.log),
+    sqrt: unary(tf.sqrt),
+    relu: unary(tf.relu),
+    sigmoid: unary(tf.sigmoid),
+    softplus: unary(tf.softplus),
+    tanh: unary(tf.tanh),
+    erf: unary(tf.erf),
+    sign: unary(tf.sign),
+    stopGradient: unary(tf.clone),
+    add: binary(tf.add),
+    sub: binary(tf.sub),
+    mul: binary(tf.mul),
+    div: binary(tf.div),
+    maximum: binary(tf.maximum),
+    minimum: binary(tf.minimum),
+    greater: binary((a, b) => tf.cast(tf.greater(a, b), "float32")),
+    equal: binary((a, b) => tf.cast(tf.equal(a, b), "float32")),
+    cast: ({ dtype }, x) => tf.cast(x, dtype === "int32" ? dtype : "float32"),
+    sum: ({ attrs }, x) => tf.sum(x, [...attrs.axes], true),
+    max: ({ attrs }, x) => tf.max(x, [...attrs.axes], true),
+    argMax: (_, x) => tf.argMax(x, -1),
+    topMask: ({ attrs: { k } }, x) => {
+      const width = x.shape[x.rank - 1];
+      const { indices } = tf.topk(tf.reshape(x, [-1, width]), k);
+      const slots = tf.add(indices, tf.expandDims(tf.range(0, x.size, width, "int32"), 1));
+      const ones = tf.ones([slots.size]);
+      return tf.reshape(tf.unsortedSegmentSum(ones, tf.reshape(slots, [-1]) as Tf.Tensor1D, x.size), x.shape);
+    },
+    reshape: ({ shape }, x) => shaped(x, shape),
+    transpose: ({ attrs }, x) => tf.transpose(x, [...attrs.order]),
+    broadcast: ({ shape }, x) =>
+      tf.broadcastTo(
+        x,
+        shape.map((extent, axis) => (extent < 0 ? x.shape[axis] : extent)),
+      ),
+    slice: ({ attrs: { axis, start, end } }, x) =>
+      tf.slice(x, x.shape.map(() => 0).with(axis, start), x.shape.with(axis, end - start)),
+    pad: ({ attrs: { axis, before, after } }, x) =>
+      tf.pad(
+        x,
+        x.shape.map((_, at): Pair => (at === axis ? [before, after] : [0, 0])),
+      ),
+    concat: ({ attrs }, ...parts) => tf.concat(parts, attrs.axis),
+    gather: ({ attrs }, values, indices) => tf.gather(values, indices, attrs.axis),
+    scatterAdd: ({ attrs: { axis, size } }, updates, indices) =>
+      alongAxis(updates, axis, (rows) => tf.unsortedSegmentSum(rows, indices as Tf.Tensor1D, size)),
+    matmul: ({ attrs }, a, b) => tf.matMul(a, b, attrs.transposeA, attrs.transposeB),
+    conv: ({ attrs, shape }, large, weights) =>
+      shaped(tf.conv2d(padded(large, attrs), filter(weights), planar(attrs.stride), "valid"), shape),
+    convTranspose: (node, small, weights) => {
+      const cells = margins(node.attrs);
+      const grid = planar(node.attrs.large).map(
+        (extent, axis) => extent + cells[axis][0] + cells[axis][1],
+      ) as Pair;
+      const shape: [number, ...Pair, number] = [small.shape[0], ...grid, sizeOf(node.shape.slice(-1))];
+      return cropped(
+        tf.conv2dTranspose(image(small), filter(weights), shape, planar(node.attrs.stride), "valid"),
+        node,
+      );
+    },
+    convFilter: ({ attrs, shape }, large, small) => {
+      const inputs = { x: padded(large, attrs), dy: image(small) };
+      const options = {
+        strides: planar(attrs.stride),
+        pad: "valid",
+        dataFormat: "NHWC",
+        filterShape: [...planar(attrs.kernel), ...shape.slice(-2)],
+      };
+      return shaped(tf.engine().runKernel(tf.Conv2DBackpropFilter, inputs, options) as Tf.Tensor, shape);
+    },
+    meanPool: ({ attrs, shape }, x) =>
+      shaped(tf.avgPool(padded(x, attrs), planar(attrs.kernel), planar(attrs.stride), "valid"), shape),
+    maxPool: ({ attrs, shape }, x) =>
+      shaped(
+        tf.maxPool(padded(x, attrs, -Infinity), planar(attrs.kernel), planar(attrs.stride), "valid"),
+        shape,
+      ),
+    upsample: (node, small) => {
+      const { small: grid, stride } = node.attrs;
+      const size = planar(grid.map((extent, axis) => extent * stride[axis]));
+      return cropped(tf.image.resizeNearestNeighbor(image(small), size, false, true), node);
+    },
+  };
+}

@@ -1,0 +1,47 @@
+import {
+  BUNDLE_FORMAT,
+  BUNDLE_VERSION,
+  type LatentDescription,
+  type Manifest,
+  type PriorName,
+} from "../../schemas/manifest.ts";
+import { summariseLayers } from "../4-network/inference.ts";
+import type { History } from "../5-training/fit.ts";
+import type { Job, Trained } from "../5-training/train.ts";
+
+/** The default comes first. */
+const priors: Record<LatentDescription["kind"], PriorName[]> = {
+  plain: ["mixture", "normal", "uniform"],
+  gaussian: ["normal", "mixture"],
+  codebook: ["learned", "uniform"],
+};
+
+export function describeBundle({ network, split, backend }: Job, trained: Trained): Omit<Manifest, "files"> {
+  // People publish bundles, so paths stay out.
+  const { data: _data, labels: _labels, ...spec } = network.spec;
+  const { epochs, bestEpoch } = trained.histories.findLast(({ label }) => label !== "prior") as History;
+  return {
+    format: BUNDLE_FORMAT,
+    version: BUNDLE_VERSION,
+    input: network.input,
+    latent: network.latent.description,
+    condition: network.condition,
+    likelihood: network.likelihood.name,
+    priors: priors[spec.latent.kind],
+    priorContext: trained.priorContext,
+    precision: "fp32",
+    about: {
+      spec,
+      layers: summariseLayers(network),
+      training: {
+        backend: backend.name,
+        seed: spec.train.seed,
+        rows: split.training.length,
+        validationRows: split.validation.length,
+        epochs: epochs.length,
+        bestEpoch,
+        validationLoss: epochs[bestEpoch - 1].validationLoss,
+      },
+    },
+  };
+}

@@ -1,0 +1,84 @@
+// Writing a bundle's folder, so that it appears whole or not at all and replaces nothing but a bundle.
+import { existsSync } from "node:fs";
+import { access, constants, mkdir, readdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
+import { openBundle } from "../../runtime/bundle.ts";
+import { AecError, messageOf, UserError } from "../../runtime/errors.ts";
+import { nodeSource, sha256 } from "../../runtime/node-source.ts";
+import { MANIFEST_FILE, type Manifest } from "../../schemas/manifest.ts";
+import { mapValues } from "../../schemas/tensor.ts";
+import type { Files } from "./source.ts";
+
+/** File managers leave these in any folder that they show. */
+const LITTER = [".DS_Store", "Thumbs.db"];
+
+/** Refuses a destination that could not be written, or that holds anything but an earlier bundle. */
+export async function checkDestination(out: string, force: boolean): Promise<void> {
+  let parent = dirname(resolve(out));
+  while (!existsSync(parent)) parent = dirname(parent);
+  const writable = await access(join(parent, "."), constants.W_OK).then(
+    () => true,
+    () => false,
+  );
+  if (!writable || !(await stat(parent)).isDirectory())
+    throw new UserError(`${out}: ${parent} is not a folder that can be written to. Choose another --out.`);
+  if (!existsSync(out)) return;
+  if (!(await stat(out)).isDirectory())
+    throw new UserError(`${out} is a file, and a bundle is a folder. Choose another --out.`);
+  if ((await realpath(out)) === process.cwd())
+    throw new UserError(
+      `${out} is the current folder, and a bundle needs one of its own. Choose another --out.`,
+    );
+
+  const names = (await readdir(out)).filter((name) => !LITTER.includes(name));
+  if (names.length === 0) return;
+  const earlier = await openBundle(nodeSource(out)).catch(() => undefined);
+  if (!earlier)
+    throw new UserError(`${out} holds files and is not a bundle, so it is left alone. Choose another --out.`);
+  const foreign = names.find(
+    (name) => name !== MANIFEST_FILE && !Object.hasOwn(earlier.manifest.files, name),
+  );
+  if (foreign)
+    throw new UserError(
+      `${out} holds ${foreign}, which is not part of the bundle and would be lost. Move it, or choose another --out.`,
+    );
+  if (earlier.manifest.latent.kind === "codebook" && !force) {
+    throw new UserError(
+      `${out} holds a codebook, and codes stored with it cannot be decoded without it. Choose another --out, or add --force.`,
+    );
+  }
+}
+
+export function withManifest(
+  files: Files,
+  description: Omit<Manifest, "files">,
+): { files: Files; manifest: Manifest } {
+  const listing = mapValues(files, (bytes) => ({ bytes: bytes.length, sha256: sha256(bytes) }));
+  const manifest: Manifest = { ...description, files: listing };
+  return {
+    manifest,
+    files: { ...files, [MANIFEST_FILE]: Buffer.from(`${JSON.stringify(manifest, undefined, 1)}\n`) },
+  };
+}
+
+/** Writes beside the destination, and swaps the folders once every file is on the disk. */
+export async function writeFolder(out: string, files: Files, force: boolean): Promise<void> {
+  await checkDestination(out, force);
+  const target = existsSync(out) ? await realpath(out) : resolve(out);
+  const [fresh, retired] = ["new", "old"].map((role) =>
+    join(dirname(target), `.${basename(target)}.${crypto.randomUUID()}.${role}`),
+  );
+  try {
+    await mkdir(fresh, { recursive: true });
+    await Promise.all(
+      Object.entries(files).map(([name, bytes]) => writeFile(join(fresh, name), bytes, { flush: true })),
+    );
+    if (existsSync(target)) await rename(target, retired);
+    await rename(fresh, target);
+  } catch (error) {
+    if (existsSync(retired)) await rename(retired, target);
+    await rm(fresh, { recursive: true, force: true });
+    throw new AecError(`${out} could not be written (${messageOf(error)}). Whatever was there is unchanged.`);
+  }
+  await rm(retired, { recursive: true, force: true });
+}

@@ -1,0 +1,101 @@
+import type { GraphProto } from "../../../schemas/onnx.ts";
+import { range, type Shape, sizeOf } from "../../../schemas/tensor.ts";
+import { countUses, dispatch, type Graph, inputsOf, type Node, sorted } from "../../3-graph/ir.ts";
+import * as ops from "../../3-graph/ops.ts";
+import { folded } from "../../3-graph/passes/fold-constants.ts";
+import { OnnxBuilder, valueInfo } from "./builder.ts";
+import { encodeModel } from "./protobuf.ts";
+import { channelsFirstOrder, fusedProduct, type Layout, translations } from "./translations.ts";
+
+/**
+ * Writes IR nodes as ONNX. A value stays in the layout that produced it until a reader needs the other, so a
+ * stack of convolutions is transposed only at its ends.
+ */
+export class OnnxWriter extends OnnxBuilder {
+  readonly #written = new Map<Node, Partial<Record<Layout, string>>>();
+  readonly #uses: Map<Node, number>;
+
+  constructor(graph: Graph) {
+    super();
+    this.#uses = countUses(graph);
+    // In order, so that a deep graph does not recurse; constants and fused products wait for their reader.
+    const order = sorted(Object.values(graph));
+    const fused = new Set<Node | undefined>(order.map((node) => fusedProduct(node, this)));
+    for (const node of order) if (node.op !== "constant" && !fused.has(node)) this.#forms(node);
+  }
+
+  isReadOnce(node: Node): boolean {
+    return this.#uses.get(node) === 1;
+  }
+
+  /** The layout in which a reader of all these nodes saves a transpose. */
+  layoutFor(nodes: readonly Node[], rank: number): Layout {
+    const isFirst = (node: Node): boolean => node.shape.length === rank && !!this.#written.get(node)?.first;
+    return nodes.some((node) => node.op !== "constant" && isFirst(node)) ? "first" : "last";
+  }
+
+  /** The name of a node's value, in a layout of `rank` axes; a node of lower rank broadcasts against it. */
+  value(node: Node, layout: Layout = "last", rank: number = node.shape.length): string {
+    if (layout === "first" && rank > node.shape.length) {
+      if (sizeOf(node.shape) === 1) return this.value(node);
+      const ones = range(rank - node.shape.length).map(() => 1);
+      return this.value(folded(ops.reshape(node, [...ones, ...node.shape])), layout);
+    }
+    const order = channelsFirstOrder(rank);
+    if (layout === "first" && node.op === "constant") return this.permuted(node, order);
+    const forms = this.#forms(node);
+    const firstShape = order.map((axis) => node.shape[axis]);
+    const backOrder = order.map((_, axis) => order.indexOf(axis));
+    forms[layout] ??=
+      layout === "first"
+        ? this.transposed(forms.last as string, node.shape, order)
+        : this.transposed(forms.first as string, firstShape, backOrder);
+    return forms[layout];
+  }
+
+  /** A node with its axes in another order; a constant is stored that way. */
+  permuted(node: Node, order: readonly number[]): string {
+    return this.value(folded(ops.transpose(node, order)));
+  }
+
+  /** Moving only axes of extent 1 is a reshape, which is free. */
+  transposed(name: string, shape: Shape, order: readonly number[]): string {
+    const moved = order.filter((axis) => shape[axis] !== 1);
+    if (moved.some((axis, index) => axis < moved[index - 1]))
+      return this.node("Transpose", [name], { perm: order });
+    const permutedShape = order.map((axis) => shape[axis]);
+    return this.reshaped(name, permutedShape);
+  }
+
+  reshaped(name: string, shape: Shape): string {
+    return this.node("Reshape", [name, this.integers(shape.map((extent) => Math.max(extent, -1)))]);
+  }
+
+  #forms(node: Node): Partial<Record<Layout, string>> {
+    let forms = this.#written.get(node);
+    if (!forms) {
+      const [name, layout] = dispatch(translations, node, this);
+      forms = { [layout]: name };
+      this.#written.set(node, forms);
+    }
+    return forms;
+  }
+}
+
+/** `inputs` fixes the order of the graph's inputs, and may name some that nothing reads. */
+export function toOnnxGraph(
+  name: string,
+  graph: Graph,
+  inputs: Array<Node<"input">> = inputsOf(graph),
+): GraphProto {
+  const writer = new OnnxWriter(graph);
+  return writer.finish(
+    name,
+    inputs.map((input) => valueInfo(input.attrs.name, input)),
+    Object.entries(graph).map(([output, node]) => [writer.value(node), valueInfo(output, node)]),
+  );
+}
+
+export function writeOnnx(name: string, graph: Graph): Uint8Array {
+  return encodeModel(toOnnxGraph(name, graph));
+}

@@ -1,0 +1,88 @@
+// Before a bundle appears, its ONNX graphs must give what the trained model gives.
+import type { Engine } from "../../runtime/engine.ts";
+import { AecError } from "../../runtime/errors.ts";
+import { mapValues, sizeOf, sliceRows, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { type Graph, inputsOf, sorted } from "../3-graph/ir.ts";
+import { type Backend, runOnce } from "../6-backends/backend.ts";
+import { exportedGraphs } from "./graphs.ts";
+import type { Files, ModelSource } from "./source.ts";
+
+/** Of an output's largest value. */
+const TOLERANCE = 1e-3;
+/** Where a graph picks winners, rounding may settle a near tie the other way for this share of its values. */
+const TIE_SHARE = 0.02;
+
+/** Each value's error, relative to the largest expected value; whole numbers are right or wrong. */
+function relativeErrors(actual: Tensor, expected: Tensor): Float32Array {
+  const largest = Float32Array.from(expected.data).reduce(
+    (most, value) => Math.max(most, Math.abs(value)),
+    1e-6,
+  );
+  const scale = expected.data instanceof Int32Array ? 1 : largest;
+  return Float32Array.from(expected.data, (value, index) => Math.abs(actual.data[index] - value) / scale);
+}
+
+function compare(file: string, graph: Graph, actual: Tensors, expected: Tensors): number {
+  const picksWinners = sorted(Object.values(graph)).some(({ op }) => op === "argMax" || op === "topMask");
+  let worst = 0;
+  for (const name of Object.keys(graph)) {
+    const errors = relativeErrors(actual[name], expected[name]);
+    const wrong = errors.filter((error) => !(error <= TOLERANCE));
+    if (wrong.some(Number.isNaN))
+      throw new AecError(`${file} gives values that are not finite for "${name}". Nothing was written.`);
+    if (wrong.length > (picksWinners ? Math.ceil(TIE_SHARE * errors.length) : 0)) {
+      const count = `${wrong.length} of ${errors.length} values of "${name}"`;
+      throw new AecError(
+        `${file} differs from the trained model in ${count}. Nothing was written. This is a fault in aec.`,
+      );
+    }
+    worst = errors.reduce((most, error) => (error <= TOLERANCE ? Math.max(most, error) : most), worst);
+  }
+  return worst;
+}
+
+/** The prior's inputs for the first code of each row, which has no earlier codes to read. */
+function firstCodeInputs(prior: Graph | undefined, rows: number): Tensors {
+  const integers = inputsOf(prior ?? {}).filter(({ dtype }) => dtype === "int32");
+  return Object.fromEntries(
+    integers.map(({ attrs: { name, shape } }) => [
+      name,
+      { data: new Int32Array(rows * sizeOf(shape.slice(1))), shape: shape.with(0, rows) },
+    ]),
+  );
+}
+
+/**
+ * Runs `probe` (`x`, and any `condition`) through the unfolded graphs on `backend` and through the files, whole
+ * and as one row. Gives the largest relative difference.
+ */
+export async function verifyExport(
+  { graphs, weights }: ModelSource,
+  files: Files,
+  probe: Tensors,
+  backend: Backend,
+  engine: Engine,
+): Promise<number> {
+  let values = { ...probe, ...firstCodeInputs(graphs.prior, probe.x.shape[0]) };
+  let worst = 0;
+  for (const name of exportedGraphs) {
+    const graph = graphs[name];
+    if (!graph) continue;
+    const expected = await runOnce(backend, graph, { ...weights, ...values });
+    const session = await engine.open(files[`${name}.onnx`]);
+    try {
+      for (const rows of [Infinity, 1]) {
+        const first = (tensors: Tensors): Tensors =>
+          mapValues(tensors, (tensor) => sliceRows(tensor, 0, rows));
+        worst = Math.max(
+          worst,
+          compare(`${name}.onnx`, graph, await session.run(first(values)), first(expected)),
+        );
+      }
+    } finally {
+      await session.dispose();
+    }
+    values = { ...values, ...expected, ...(expected.mean && { z: expected.mean }) };
+  }
+  return worst;
+}

@@ -1,0 +1,72 @@
+// Measures as labelled figures, the same in the terminal and in the report.
+import type { LayerSummary, Manifest } from "../../schemas/manifest.ts";
+import { showShape } from "../../schemas/tensor.ts";
+import type { Measures } from "./measures/measure.ts";
+
+export type Figure = [label: string, value: string];
+
+export function formatNumber(value: number): string {
+  return Math.abs(value) >= 1e4 && Math.abs(value) < 1e9
+    ? Math.round(value).toLocaleString("en")
+    : String(Number(value.toPrecision(4)));
+}
+
+export function formatBytes(bytes: number): string {
+  return bytes < 1e3
+    ? `${bytes} B`
+    : bytes < 1e6
+      ? `${(bytes / 1e3).toFixed(1)} kB`
+      : `${(bytes / 1e6).toFixed(2)} MB`;
+}
+
+function percent(share: number): string {
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+export function figuresOf(measures: Measures): Figure[] {
+  const { importanceWeighted: weighted, codebook, activations, denoising, jacobian } = measures;
+  const figures: Array<[string, number | undefined, ((value: number) => string)?]> = [
+    ["Squared error a row", measures.squaredError],
+    ["−ELBO", measures.negativeElbo],
+    [
+      "−log p(x), importance-weighted",
+      weighted?.negativeLogLikelihood,
+      (value) =>
+        `≤ ${formatNumber(value)} (${weighted?.samples} draws on ${weighted?.rows} rows, whose −ELBO is ${formatNumber(weighted?.negativeElbo ?? 0)})`,
+    ],
+    ["KL", measures.kl],
+    ["Active units", measures.activeUnits, (count) => `${count} of ${measures.klByUnit?.length}`],
+    ["Codes in use", codebook?.used, percent],
+    ["Perplexity", codebook?.perplexity],
+    ["Mean activation", activations?.mean],
+    ["Non-zero units a row", activations?.activePerRow],
+    ["Dead units", activations?.deadUnits],
+    ["Saturated", activations?.saturated, percent],
+    ["Error of noisy rows", denoising?.noisyError],
+    ["Error once cleaned", denoising?.cleanedError],
+    ["Jacobian norm", jacobian?.norm],
+    ["Largest singular value", jacobian?.singularValues[0]],
+  ];
+  return figures.flatMap(([label, value, format = formatNumber]) =>
+    value === undefined ? [] : [[label, format(value)] as Figure],
+  );
+}
+
+export function layerTable(layers: readonly LayerSummary[]): string[][] {
+  const count = (parameters: number): string => parameters.toLocaleString("en");
+  const total = layers.reduce((sum, { parameters }) => sum + parameters, 0);
+  return [
+    ["Part", "Layer", "Output", "Parameters"],
+    ...layers.map(({ part, label, output, parameters }) => [
+      part,
+      label,
+      showShape(output),
+      count(parameters),
+    ]),
+    ["total", `${formatBytes(4 * total)} as float32`, "", count(total)],
+  ];
+}
+
+export function fileTable({ files }: Manifest): Figure[] {
+  return Object.entries(files).map(([name, { bytes }]) => [name, formatBytes(bytes)]);
+}

@@ -1,0 +1,33 @@
+import { range, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import type { Network } from "../4-network/network.ts";
+import { isWeighted } from "../4-network/weighted.ts";
+import { isPicture } from "./image-grid.ts";
+
+/** The first layer's strongest filters as images: grey is zero, and each has its own contrast. */
+export function firstLayerFilters(network: Network, weights: Tensors, most: number): Tensor | undefined {
+  const { map, weightName } = [...network.encoder, network.latent.head].filter(isWeighted)[0];
+  const shape = map.kind === "dense" ? map.input : map.weightShape.slice(0, -1);
+  if (map.kind === "convTranspose" || !isPicture(shape)) return undefined;
+
+  const { data } = weights[weightName];
+  const units = data.length / sizeOf(shape);
+  // Alpha would hide the colours.
+  const [channels, shown] = [shape[2], shape[2] < 3 ? 1 : 3];
+  const pixels = shape[0] * shape[1];
+  const filters = range(units).map((unit) => {
+    const values = new Float32Array(pixels * shown).map(
+      (_, index) => data[(Math.floor(index / shown) * channels + (index % shown)) * units + unit],
+    );
+    const magnitudes = values.map(Math.abs).sort();
+    return { values, strength: magnitudes[Math.floor(0.995 * magnitudes.length)] || 1 };
+  });
+  const strongest = filters.sort((a, b) => b.strength - a.strength).slice(0, most);
+  return {
+    data: Float32Array.from(
+      strongest.flatMap(({ values, strength }) =>
+        Array.from(values, (value) => 0.5 + value / (2 * strength)),
+      ),
+    ),
+    shape: [strongest.length, shape[0], shape[1], shown],
+  };
+}

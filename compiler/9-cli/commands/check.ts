@@ -1,0 +1,32 @@
+import type { ModelSpec } from "../../../schemas/model-spec.ts";
+import { showShape } from "../../../schemas/tensor.ts";
+import { describeInput } from "../../2-data/dataset.ts";
+import { type DataSummary, placeholderSummary } from "../../2-data/summary.ts";
+import { summariseLayers } from "../../4-network/inference.ts";
+import { recipeFor } from "../../5-training/train.ts";
+import { formatNumber, layerTable } from "../../8-report/figures.ts";
+import { loadModel, type PlanOptions, planModel } from "../../plan.ts";
+import { printTable } from "../terminal.ts";
+
+/** Rows of the stated shape, or else 28 × 28 grey images. */
+function assumedData({ input }: ModelSpec): DataSummary {
+  const isImage = (input.kind ?? (input.shape?.length === 2 ? "signal" : "image")) === "image";
+  const data = isImage ? new Uint8Array() : new Float32Array();
+  return placeholderSummary(describeInput({ data, shape: [0, ...(input.shape ?? [28, 28])] }, input));
+}
+
+export async function checkCommand(given: PlanOptions & { model: string }): Promise<void> {
+  const loaded = await loadModel(given.model, given);
+  const network = planModel(loaded, loaded.data?.summary ?? assumedData(loaded.spec));
+  const { kind, shape } = network.input;
+  const origin = loaded.data
+    ? `${loaded.data.dataset.rows.shape[0]} rows`
+    : "assumed; give --data to check against yours";
+  console.log(`Input: ${kind} ${showShape(shape)} (${origin}). Likelihood: ${network.likelihood.name}.\n`);
+  printTable(layerTable(summariseLayers(network)));
+  if (!loaded.data) return;
+  const { optimizer, learningRate, epochs, batchSize } = recipeFor({ network, split: loaded.data.split });
+  console.log(
+    `\nTraining: ${epochs} epochs in batches of ${batchSize}, ${optimizer} at ${formatNumber(learningRate)}.`,
+  );
+}

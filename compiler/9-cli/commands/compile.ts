@@ -1,0 +1,19 @@
+import { figuresOf, formatBytes } from "../../8-report/figures.ts";
+import { type CompileOptions, compile } from "../../compile.ts";
+import { printTable, progressPrinter } from "../terminal.ts";
+
+export async function compileCommand(given: CompileOptions & { model: string }): Promise<void> {
+  const printer = progressPrinter();
+  const { bundle, report, manifest, measures } = await compile(given.model, { ...given, ...printer }).finally(
+    printer.end,
+  );
+  const sizes = ["encoder.onnx", "decoder.onnx"].map(
+    (name) => `${name} ${formatBytes(manifest.files[name].bytes)}`,
+  );
+  printTable([
+    ["Held-out rows", String(measures.rows)],
+    ...figuresOf(measures),
+    ["Bundle", `${bundle} (${sizes.join(", ")})`],
+    ["Pictures and report", report],
+  ]);
+}

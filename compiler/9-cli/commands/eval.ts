@@ -1,0 +1,22 @@
+import { openBundle } from "../../../runtime/bundle.ts";
+import { nodeSource } from "../../../runtime/node-source.ts";
+import { figuresOf } from "../../8-report/figures.ts";
+import { type EvaluateOptions, evaluate } from "../../evaluate.ts";
+import { type ConditionArguments, readCondition } from "../files.ts";
+import { printTable } from "../terminal.ts";
+
+interface Arguments extends Omit<EvaluateOptions, "condition">, ConditionArguments {
+  bundle: string;
+  data: string;
+  json?: boolean;
+}
+
+export async function evalCommand(given: Arguments): Promise<void> {
+  const { manifest } = await openBundle(nodeSource(given.bundle));
+  const measures = await evaluate(given.bundle, given.data, {
+    ...given,
+    condition: await readCondition(given, manifest),
+  });
+  if (given.json) console.log(JSON.stringify(measures));
+  else printTable([["Rows", String(measures.rows)], ...figuresOf(measures)]);
+}

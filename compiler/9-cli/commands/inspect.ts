@@ -1,0 +1,30 @@
+import { openBundle } from "../../../runtime/bundle.ts";
+import { nodeSource } from "../../../runtime/node-source.ts";
+import { showShape } from "../../../schemas/tensor.ts";
+import { fileTable, formatNumber, layerTable } from "../../8-report/figures.ts";
+import { printTable } from "../terminal.ts";
+
+export async function inspectCommand(given: { bundle: string; json?: boolean }): Promise<void> {
+  const { manifest, file } = await openBundle(nodeSource(given.bundle));
+  for (const name of Object.keys(manifest.files)) await file(name);
+  if (given.json) return console.log(JSON.stringify(manifest));
+
+  const { input, latent, condition, about } = manifest;
+  const { rows, epochs, bestEpoch, validationLoss, backend, seed } = about.training;
+  printTable([
+    ["Format", `${manifest.format} ${manifest.version}, ${manifest.precision}`],
+    ["Input", `${input.kind} ${showShape(input.shape)}`],
+    ["Latent", `${latent.kind} ${showShape(latent.shape)}`],
+    ["Condition", condition?.labels?.join(", ") ?? (condition ? `a vector of ${condition.width}` : "none")],
+    ["Likelihood", manifest.likelihood],
+    ["Priors", manifest.priors.join(", ")],
+    [
+      "Training",
+      `${rows} rows, ${epochs} epochs on ${backend}, seed ${seed}; kept epoch ${bestEpoch}, held-out loss ${formatNumber(validationLoss)}`,
+    ],
+  ]);
+  for (const rowsOfText of [layerTable(about.layers), fileTable(manifest)]) {
+    console.log();
+    printTable(rowsOfText);
+  }
+}

@@ -1,0 +1,51 @@
+// Options that several commands share.
+import { UserError } from "../../runtime/errors.ts";
+
+export function text<Extra extends object = object>(describe: string, extra?: Extra) {
+  return { type: "string", requiresArg: true, describe, ...(extra as Extra) } as const;
+}
+
+export function wholeNumber(
+  flag: string,
+  describe: string,
+  least = Number.MIN_SAFE_INTEGER,
+  most = Number.MAX_SAFE_INTEGER,
+) {
+  const coerce = (given: string): number => {
+    const value = /^-?\d+$/.test(given) ? Number(given) : Number.NaN;
+    if (value >= least && value <= most) return value;
+    const bounds =
+      most < Number.MAX_SAFE_INTEGER
+        ? ` from ${least} to ${most}`
+        : least >= 0
+          ? ` of at least ${least}`
+          : "";
+    throw new UserError(`${flag} takes a whole number${bounds}, but got "${given}".`);
+  };
+  return text(describe, { coerce });
+}
+
+export function required(describe: string) {
+  return { type: "string", demandOption: true, describe } as const;
+}
+
+export function output(describe: string) {
+  return text(describe, { alias: "o", demandOption: true } as const);
+}
+
+export const bundle = required("A bundle's folder");
+export const model = required("A TypeScript file whose default export is a model");
+export const data = required("A .npy or IDX file, fashion-sample[:test] or fashion-mnist[:test]");
+export const labels = text("A .npy or IDX file with a class or a vector for each row");
+export const condition = text("One label, or a vector's numbers with commas, for every row", {
+  conflicts: "labels",
+});
+export const device = text("Where to run", {
+  choices: ["auto", "cpu", "wasm", "webgpu", "cuda"] as const,
+  default: "auto" as const,
+});
+export const force = {
+  type: "boolean",
+  describe: "Replace a bundle that stored codes may depend on",
+} as const;
+export const json = { type: "boolean", describe: "Print JSON" } as const;

@@ -1,0 +1,76 @@
+import type { Device } from "../runtime/engine.ts";
+import { UserError } from "../runtime/errors.ts";
+import { nodeEngine } from "../runtime/node-engine.ts";
+import { MIXTURE_FILE } from "../runtime/priors.ts";
+import type { Manifest } from "../schemas/manifest.ts";
+import { writeSafetensors } from "../schemas/safetensors.ts";
+import { showShape } from "../schemas/tensor.ts";
+import type { Model } from "./1-dsl/model.ts";
+import type { History, Observer } from "./5-training/fit.ts";
+import { inferenceInputs, type Job, train } from "./5-training/train.ts";
+import { type BackendName, chooseBackend } from "./6-backends/choose.ts";
+import { describeBundle } from "./7-export/describe.ts";
+import { checkDestination, withManifest, writeFolder } from "./7-export/folder.ts";
+import { onnxFiles } from "./7-export/graphs.ts";
+import { sourceFiles } from "./7-export/source.ts";
+import { verifyExport } from "./7-export/verify.ts";
+import type { Measures } from "./8-report/measures/measure.ts";
+import { writeReport } from "./8-report/report.ts";
+import { loadModel, type PlanOptions, planModel } from "./plan.ts";
+
+export interface CompileOptions extends PlanOptions, Observer {
+  /** The bundle's folder. Default: "model.aec". */
+  out?: string;
+  backend?: BackendName;
+  /** Where to train. */
+  device?: Device | "auto";
+  /** Replace a bundle that stored codes may depend on. */
+  force?: boolean;
+}
+
+export interface CompileResult {
+  bundle: string;
+  report: string;
+  manifest: Manifest;
+  histories: History[];
+  /** On held-out rows, from the exported graphs. */
+  measures: Measures;
+}
+
+const PROBE_ROWS = 64;
+
+/** Trains a model, exports it, checks the exported graphs, and writes the bundle and its report. */
+export async function compile(model: Model | string, options: CompileOptions = {}): Promise<CompileResult> {
+  const { out = "model.aec", force = false } = options;
+  await checkDestination(out, force);
+  const loaded = await loadModel(model, options);
+  if (!loaded.data)
+    throw new UserError(`${loaded.name}: there is no data. Give --data, or \`data\` in the model.`);
+  const { dataset, split, summary } = loaded.data;
+  const network = planModel(loaded, summary);
+  const { backend, reason } = await chooseBackend(options.backend ?? "auto", options.device ?? "auto");
+
+  const say = (message: string): void => options.onMessage?.(message);
+  const { kind, shape } = dataset.input;
+  say(
+    `Data: ${dataset.rows.shape[0]} ${kind}s of ${showShape(shape)}, ${split.validation.length} held out. Likelihood: ${network.likelihood.name}.`,
+  );
+  if (options.labels && !network.condition)
+    say("The labels only colour the report. To condition on them, set conditional: true.");
+  say(`Backend: ${backend.name} on ${backend.device} (${reason}).`);
+
+  const job: Job = { network, dataset, split, backend, observer: options };
+  const trained = await train(job);
+  const graphs = onnxFiles(trained);
+  const probe = inferenceInputs(job, split.validation.subarray(0, PROBE_ROWS));
+  const difference = await verifyExport(trained, graphs, probe, backend, await nodeEngine("cpu"));
+  say(`The exported graphs match the trained model to ${difference.toExponential(0)}.`);
+
+  const mixture = trained.mixture && { [MIXTURE_FILE]: writeSafetensors(trained.mixture) };
+  const { files, manifest } = withManifest(
+    { ...graphs, ...mixture, ...sourceFiles(trained) },
+    describeBundle(job, trained),
+  );
+  await writeFolder(out, files, force);
+  return { bundle: out, manifest, histories: trained.histories, ...(await writeReport(out, job, trained)) };
+}

@@ -1,0 +1,77 @@
+// From what the user gave to a network fitted to its data. Every mistake that can be found before training is.
+import { dirname, isAbsolute, join } from "node:path";
+import { UserError, within } from "../runtime/errors.ts";
+import type { ModelSpec } from "../schemas/model-spec.ts";
+import type { Model } from "./1-dsl/model.ts";
+import { resolveSpec } from "./1-dsl/resolve.ts";
+import { type DataSource, type Dataset, loadDataset } from "./2-data/dataset.ts";
+import { isNamedSet } from "./2-data/named-sets.ts";
+import { type Split, splitRows } from "./2-data/split.ts";
+import { type DataSummary, summarise } from "./2-data/summary.ts";
+import { summariseLayers } from "./4-network/inference.ts";
+import { type Network, planNetwork } from "./4-network/network.ts";
+import { autoencoderObjective, scaledInput } from "./4-network/objective.ts";
+import { Scope } from "./4-network/scope.ts";
+import { stageObjective } from "./4-network/stacking.ts";
+
+export interface PlanOptions {
+  /** A file, a named set or an array. It overrides the model's `data`. */
+  data?: DataSource;
+  /** A class or a vector for each row. It overrides the model's `labels`. */
+  labels?: DataSource;
+  epochs?: number;
+  seed?: number;
+}
+
+export interface LoadedModel {
+  /** The model file's path, or "model". */
+  name: string;
+  spec: ModelSpec;
+  /** Undefined if neither the model nor the options name any. */
+  data?: { dataset: Dataset; split: Split; summary: DataSummary };
+}
+
+/** Weights, their two moments and a gradient must fit in memory, and the weights in one protobuf. */
+const MOST_PARAMETERS = 200_000_000;
+
+/** `model` is a model, or the path of a file whose default export is one. */
+export async function loadModel(model: Model | string, options: PlanOptions): Promise<LoadedModel> {
+  const name = typeof model === "string" ? model : "model";
+  const written =
+    typeof model === "string" ? await (await import("./1-dsl/model-file.ts")).loadModelFile(model) : model;
+  const stated = within(name, () => resolveSpec(written));
+  const { epochs = stated.train.epochs, seed = stated.train.seed } = options;
+  const { train } = within("options", () =>
+    resolveSpec({ ...stated, train: { ...stated.train, epochs, seed } }),
+  );
+  const spec = { ...stated, train };
+
+  const besideModel = (path?: string): string | undefined =>
+    path === undefined || isNamedSet(path) || isAbsolute(path) ? path : join(dirname(name), path);
+  const source = options.data ?? besideModel(spec.data);
+  if (source === undefined) return { name, spec };
+  // The model's labels belong to the model's data.
+  const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
+  const dataset = await loadDataset(source, labels, spec.input);
+  const split = within(dataset.name, () => splitRows(dataset.rows.shape[0], seed, train.validation));
+  return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
+}
+
+export function planModel({ name, spec }: LoadedModel, summary: DataSummary): Network {
+  return within(name, () => {
+    const network = planNetwork(spec, summary);
+    const parameters = summariseLayers(network).reduce((total, layer) => total + layer.parameters, 0);
+    if (parameters > MOST_PARAMETERS) {
+      throw new UserError(
+        `the model has ${parameters.toLocaleString("en")} parameters, and the limit is ${MOST_PARAMETERS.toLocaleString("en")}. Narrow it, or use convolutions.`,
+      );
+    }
+    // Tracing runs the penalties, and users' layers as they are in training.
+    const scope = new Scope("training");
+    const x = scaledInput(network, scope, 2);
+    autoencoderObjective(network, spec, scope, x);
+    if (spec.train.pretrain)
+      for (const index of network.stages.keys()) stageObjective(network, index, scope, x);
+    return network;
+  });
+}

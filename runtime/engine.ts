@@ -1,0 +1,51 @@
+import type * as Ort from "onnxruntime-common";
+import { dtypeOf, mapValues, type TensorData, type Tensors } from "../schemas/tensor.ts";
+
+/** "wasm" is the CPU through WebAssembly. */
+export type Device = "cpu" | "wasm" | "webgpu" | "cuda";
+
+export interface Session {
+  /** Inputs that the graph does not read are left out. */
+  run(inputs: Tensors): Promise<Tensors>;
+  dispose(): Promise<void>;
+}
+
+/** onnxruntime on one device. */
+export interface Engine {
+  device: Device;
+  open(graph: Uint8Array, options?: Ort.InferenceSession.SessionOptions): Promise<Session>;
+}
+
+export type OnnxRuntime = Pick<typeof Ort, "InferenceSession" | "Tensor">;
+
+export function createEngine(
+  ort: OnnxRuntime,
+  device: Device,
+  defaults: Ort.InferenceSession.SessionOptions = {},
+): Engine {
+  return {
+    device,
+    async open(graph, options) {
+      const session = await ort.InferenceSession.create(graph, {
+        executionProviders: [device],
+        logSeverityLevel: 4,
+        ...defaults,
+        ...options,
+      });
+      return {
+        async run(inputs) {
+          const feeds: Record<string, Ort.Tensor> = {};
+          for (const name of session.inputNames) {
+            const { data, shape } = inputs[name];
+            feeds[name] = new ort.Tensor(dtypeOf(data), data, shape);
+          }
+          return mapValues(await session.run(feeds), ({ data, dims }) => ({
+            data: data as TensorData,
+            shape: [...dims],
+          }));
+        },
+        dispose: () => session.release(),
+      };
+    },
+  };
+}

@@ -1,0 +1,26 @@
+/** A failure with a message that is complete without a stack trace. */
+export class AecError extends Error {
+  override name = "AecError";
+}
+
+/** A wrong call, model or input. The message says where, what, and how to mend it. */
+export class UserError extends AecError {
+  override name = "UserError";
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Puts `place` before the message of a user's mistake; any other error passes as it is. */
+export function located(place: string, error: unknown): unknown {
+  return error instanceof UserError ? new UserError(`${place}: ${error.message}`) : error;
+}
+
+export function within<Result>(place: string, action: () => Result): Result {
+  try {
+    return action();
+  } catch (error) {
+    throw located(place, error);
+  }
+}

@@ -1,0 +1,187 @@
+import type { Manifest, PriorName } from "../schemas/manifest.ts";
+import {
+  emptyLike,
+  mapValues,
+  range,
+  sizeOf,
+  sliceRows,
+  type Tensor,
+  type Tensors,
+} from "../schemas/tensor.ts";
+import type { Bundle } from "./bundle.ts";
+import type { Device, Engine, Session } from "./engine.ts";
+import { UserError } from "./errors.ts";
+import { drawLatents } from "./priors.ts";
+import { type Condition, conditionRows, inputRows, latentRows, type Rows, toFloats } from "./rows.ts";
+
+export interface CallOptions {
+  /** For a conditional model. */
+  condition?: Condition;
+}
+
+export interface SampleOptions extends CallOptions {
+  /** The same seed gives the same latents everywhere. Default: a new one for each call. */
+  seed?: number;
+  /** Default: the first of `manifest.priors`. */
+  prior?: PriorName;
+}
+
+export type Latents = Tensor<Float32Array | Int32Array>;
+export type Floats = Tensor<Float32Array>;
+
+type GraphName = "encoder" | "decoder" | "prior";
+
+/** Long inputs run in parts of about this many values, which bounds the engine's working memory. */
+const VALUES_PER_RUN = 2 ** 18;
+
+/** A loaded bundle. Each graph is read when it is first used. */
+export class Model {
+  readonly manifest: Manifest;
+  readonly #bundle: Bundle;
+  readonly #engine: Engine;
+  readonly #sessions = new Map<GraphName, Promise<Session>>();
+  readonly #running = new Set<Promise<unknown>>();
+  #disposed = false;
+
+  constructor(bundle: Bundle, engine: Engine) {
+    this.manifest = bundle.manifest;
+    this.#bundle = bundle;
+    this.#engine = engine;
+  }
+
+  /** What it really runs on. */
+  get device(): Device {
+    return this.#engine.device;
+  }
+
+  /** Rows to latents: the mean for a VAE, int32 codes for a VQ-VAE. */
+  async encode(rows: Rows, options: CallOptions = {}): Promise<Latents> {
+    const { z, mean, codes } = await this.#call(() => this.#encode(rows, options));
+    return (z ?? mean ?? codes) as Latents;
+  }
+
+  /** A VAE's q(z | x). */
+  async posterior(rows: Rows, options: CallOptions = {}): Promise<{ mean: Floats; logVar: Floats }> {
+    const { kind } = this.manifest.latent;
+    if (kind !== "gaussian")
+      throw new UserError(`only a gaussian latent has a posterior; this one is ${kind}. Use encode.`);
+    return (await this.#call(() => this.#encode(rows, options))) as { mean: Floats; logVar: Floats };
+  }
+
+  decode(latents: Rows, options: CallOptions = {}): Promise<Floats> {
+    return this.#call(() => this.#decode(latentRows(latents, this.manifest.latent), options));
+  }
+
+  /** Generates rows. Without a `condition`, a model with labels goes through them in turn. */
+  sample(count: number, options: SampleOptions = {}): Promise<Floats> {
+    return this.#call(async () => {
+      const withLabels = this.#cycleLabels(count, options);
+      return this.#decode(await this.#draw(count, withLabels), withLabels);
+    });
+  }
+
+  /** The latents that `sample` would decode. */
+  sampleLatents(count: number, options: SampleOptions = {}): Promise<Latents> {
+    return this.#call(() => this.#draw(count, this.#cycleLabels(count, options)));
+  }
+
+  /** Waits for calls that are under way, then frees the graphs. */
+  async dispose(): Promise<void> {
+    this.#disposed = true;
+    await Promise.allSettled(this.#running);
+    const sessions = [...this.#sessions.values()];
+    this.#sessions.clear();
+    for (const session of sessions) await (await session).dispose();
+  }
+
+  async #call<Result>(action: () => Promise<Result>): Promise<Result> {
+    if (this.#disposed) throw new UserError("this model was disposed. Load it again.");
+    const result = action();
+    this.#running.add(result);
+    try {
+      return await result;
+    } finally {
+      this.#running.delete(result);
+    }
+  }
+
+  #cycleLabels(count: number, options: SampleOptions): SampleOptions {
+    if (!Number.isInteger(count) || count < 0)
+      throw new UserError(`cannot draw ${count} samples. Give a whole number.`);
+    const labels = this.manifest.condition?.labels;
+    if (!labels || options.condition !== undefined) return options;
+    return { ...options, condition: range(count).map((row) => labels[row % labels.length]) };
+  }
+
+  #draw(count: number, options: SampleOptions): Promise<Latents> {
+    const { prior = this.manifest.priors[0], seed = Math.random() } = options;
+    const condition = this.#condition(count, options);
+    return drawLatents(this.#bundle, prior, count, seed, (inputs) =>
+      this.#run("prior", { ...inputs, ...condition }),
+    );
+  }
+
+  #encode(rows: Rows, options: CallOptions): Promise<Tensors> {
+    const x = inputRows(rows, this.manifest.input);
+    return this.#run("encoder", { x, ...this.#condition(x.shape[0], options) });
+  }
+
+  async #decode(latents: Tensor, options: CallOptions): Promise<Floats> {
+    const name = this.manifest.latent.kind === "codebook" ? "codes" : "z";
+    const outputs = await this.#run("decoder", {
+      [name]: latents,
+      ...this.#condition(latents.shape[0], options),
+    });
+    return outputs.reconstruction as Floats;
+  }
+
+  #condition(rows: number, { condition }: CallOptions): Tensors {
+    const expected = this.manifest.condition;
+    if (expected && condition !== undefined) return { condition: conditionRows(condition, expected, rows) };
+    if (expected)
+      throw new UserError(
+        `this model is conditional. Give a condition: ${expected.labels ? "a label" : "a vector"} for each row, or one for all.`,
+      );
+    if (condition !== undefined)
+      throw new UserError("this model takes no condition. Leave it out, or compile with conditional: true.");
+    return {};
+  }
+
+  #session(graph: GraphName): Promise<Session> {
+    let session = this.#sessions.get(graph);
+    if (!session) {
+      session = this.#bundle.file(`${graph}.onnx`).then((bytes) => this.#engine.open(bytes));
+      this.#sessions.set(graph, session);
+      // A failed load is tried again by the next call.
+      session.catch(() => this.#sessions.delete(graph));
+    }
+    return session;
+  }
+
+  async #run(graph: GraphName, inputs: Tensors): Promise<Tensors> {
+    const session = await this.#session(graph);
+    const { input } = this.manifest;
+    const rows = Object.values(inputs)[0].shape[0];
+    if (rows === 0) throw new UserError("there are no rows. Give at least one.");
+    const step = Math.ceil(VALUES_PER_RUN / Math.max(sizeOf(input.shape), 64));
+    const runFrom = (start: number): Promise<Tensors> =>
+      session.run(
+        mapValues(inputs, (tensor, name) => {
+          const part = sliceRows(tensor, start, start + step);
+          return name === "x" ? toFloats(part, input) : part;
+        }),
+      );
+    const first = await runFrom(0);
+    if (rows <= step) return first;
+    const outputs = mapValues(first, ({ data, shape }) => ({
+      data: emptyLike(data, (data.length / step) * rows),
+      shape: shape.with(0, rows),
+    }));
+    for (let start = 0; start < rows; start += step) {
+      for (const [name, { data, shape }] of Object.entries(start === 0 ? first : await runFrom(start))) {
+        outputs[name].data.set(data, start * sizeOf(shape.slice(1)));
+      }
+    }
+    return outputs;
+  }
+}

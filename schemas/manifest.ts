@@ -1,0 +1,70 @@
+// A bundle's manifest.json. Types only, so that the runtime carries no validator; docs/bundle.md has the format.
+import type { InputKind, LikelihoodName, ModelSpec } from "./model-spec.ts";
+import type { Shape } from "./tensor.ts";
+
+export const BUNDLE_FORMAT = "aec-bundle";
+export const BUNDLE_VERSION = 1;
+export const MANIFEST_FILE = "manifest.json";
+
+/** Shapes in a manifest are those of one row. */
+export interface InputDescription {
+  kind: InputKind;
+  shape: Shape;
+  /** Whether `x` is a byte divided by 255, so that the runtime reads byte arrays as 0..255. */
+  fromBytes: boolean;
+}
+
+export type LatentDescription =
+  | { kind: "plain"; shape: Shape; min?: number; max?: number }
+  | { kind: "gaussian"; shape: Shape }
+  | { kind: "codebook"; shape: Shape; size: number };
+
+export type Label = number | string;
+
+/** A one-hot `condition` has one label for each of its columns; a vector has none. */
+export interface ConditionDescription {
+  width: number;
+  labels?: Label[];
+}
+
+export const priorNames = ["normal", "uniform", "mixture", "learned"] as const;
+export type PriorName = (typeof priorNames)[number];
+
+export interface Manifest {
+  format: typeof BUNDLE_FORMAT;
+  version: number;
+  input: InputDescription;
+  latent: LatentDescription;
+  condition?: ConditionDescription;
+  likelihood: LikelihoodName;
+  /** What `sample` can draw from; the first is the default. */
+  priors: PriorName[];
+  /** How many earlier codes the learned prior reads. */
+  priorContext?: number;
+  precision: "fp32";
+  /** For people and `aec inspect`; the runtime reads none of it. */
+  about: {
+    /** The checked model, without paths or code. */
+    spec: Omit<ModelSpec, "data" | "labels">;
+    layers: LayerSummary[];
+    training: TrainingSummary;
+  };
+  files: Record<string, { bytes: number; sha256: string }>;
+}
+
+export interface LayerSummary {
+  part: "encoder" | "latent" | "decoder";
+  label: string;
+  output: Shape;
+  parameters: number;
+}
+
+export interface TrainingSummary {
+  backend: string;
+  seed: number;
+  rows: number;
+  validationRows: number;
+  epochs: number;
+  bestEpoch: number;
+  validationLoss: number;
+}

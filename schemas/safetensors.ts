@@ -1,0 +1,39 @@
+// Layout: the header's length (uint64, little-endian), a JSON header, then every tensor's bytes.
+import { bytesOf, mapValues, type Shape, sizeOf, type Tensor } from "./tensor.ts";
+
+export type FloatTensors = Record<string, Tensor<Float32Array>>;
+
+interface Entry {
+  dtype: string;
+  shape: Shape;
+  data_offsets: [number, number];
+}
+
+export function writeSafetensors(tensors: FloatTensors): Uint8Array {
+  let size = 0;
+  const entries = mapValues(tensors, ({ data, shape }): Entry => {
+    size += data.byteLength;
+    return { dtype: "F32", shape, data_offsets: [size - data.byteLength, size] };
+  });
+  const header = new TextEncoder().encode(JSON.stringify(entries));
+  const start = 8 + Math.ceil(header.length / 8) * 8;
+  const bytes = new Uint8Array(start + size).fill(0x20, 8, start);
+  new DataView(bytes.buffer).setBigUint64(0, BigInt(start - 8), true);
+  bytes.set(header, 8);
+  for (const [name, { data }] of Object.entries(tensors)) {
+    bytes.set(bytesOf(data), start + entries[name].data_offsets[0]);
+  }
+  return bytes;
+}
+
+export function readSafetensors(bytes: Uint8Array): FloatTensors {
+  const start = 8 + Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
+  const entries: Record<string, Entry> = JSON.parse(new TextDecoder().decode(bytes.subarray(8, start)));
+  return mapValues(entries, ({ dtype, shape, data_offsets: [from, to] }, name) => {
+    const stored = bytes.subarray(start + from, start + to);
+    if (dtype !== "F32" || stored.length !== 4 * sizeOf(shape)) {
+      throw new Error(`the tensor "${name}" is not ${sizeOf(shape)} float32 values`);
+    }
+    return { data: new Float32Array(new Uint8Array(stored).buffer), shape };
+  });
+}
