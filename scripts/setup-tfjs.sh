@@ -9,7 +9,7 @@ for program in micromamba g++; do
   command -v "$program" >/dev/null || { echo "setup:tfjs needs $program on the PATH." >&2; exit 1; }
 done
 
-tensorflow="${AEC_TOOLS:-$PWD/.tools}/libtensorflow"
+tensorflow="$PWD/.tools/libtensorflow"
 package=node_modules/@tensorflow/tfjs-node-gpu
 node_headers="$(dirname "$(node -p process.execPath)")/../include/node"
 

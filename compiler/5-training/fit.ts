@@ -109,7 +109,7 @@ function withoutOptimiser(variables: Tensors): Tensors {
  * Trains, and keeps the epoch with the lowest validation loss. A run that diverges stops there: with its best
  * weights if it had improved on the untrained ones, and otherwise with an error.
  */
-export async function fit(
+export async function fitTask(
   task: Task,
   split: Split,
   recipe: Recipe,

@@ -25,7 +25,7 @@ import { Scope } from "../4-network/scope.ts";
 import { stageLayers, stageObjective } from "../4-network/stacking.ts";
 import { isWeighted } from "../4-network/weighted.ts";
 import { type Backend, withSession } from "../6-backends/backend.ts";
-import { fit, type History, type Observer } from "./fit.ts";
+import { fitTask, type History, type Observer } from "./fit.ts";
 import { fitCodePrior, PRIOR_TRAINING_CODES } from "./priors/code-prior.ts";
 import { fitMixture } from "./priors/mixture.ts";
 import { chooseRecipe, type Recipe } from "./recipe.ts";
@@ -136,7 +136,7 @@ async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histor
   const histories: History[] = [];
   let weights: Tensors = {};
   const run = async (task: Task, recipe: Recipe): Promise<void> => {
-    const fitted = await fit(task, split, recipe, weights, backend, observer);
+    const fitted = await fitTask(task, split, recipe, weights, backend, observer);
     weights = fitted.weights;
     histories.push(fitted.history);
   };

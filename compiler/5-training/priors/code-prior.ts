@@ -11,7 +11,7 @@ import { declareCondition } from "../../4-network/objective.ts";
 import { filled, Scope } from "../../4-network/scope.ts";
 import { denseMap, WeightedBlock } from "../../4-network/weighted.ts";
 import type { Backend } from "../../6-backends/backend.ts";
-import { type Fitted, fit, type Observer } from "../fit.ts";
+import { type Fitted, fitTask, type Observer } from "../fit.ts";
 import { chooseRecipe } from "../recipe.ts";
 import type { Task } from "../step.ts";
 
@@ -106,7 +106,7 @@ export async function fitCodePrior(
   const epochs = Math.max(1, Math.min(MOST_EPOCHS, Math.floor(PRIOR_TRAINING_CODES / codes.data.length)));
   const batchSize = Math.min(BATCH_SIZE, Math.ceil(split.training.length / 64));
   const options = modelSpec.shape.train.parse({ seed, epochs, batchSize, learningRate: 3e-3 });
-  const fitted = await fit(
+  const fitted = await fitTask(
     task,
     split,
     chooseRecipe(options, split.training.length, []),

@@ -9,9 +9,10 @@ import { encodeModel } from "../../7-export/onnx/protobuf.ts";
 import { toOnnxGraph, writeOnnx } from "../../7-export/onnx/writer.ts";
 import type { Backend, StepGraph, Trainer } from "../backend.ts";
 import { lowerConvolutions } from "./lower-convolutions.ts";
+import { lowerSoftplus } from "./lower-softplus.ts";
 
 function prepare(graph: Graph): Graph {
-  return optimise(lowerConvolutions(optimise(graph)));
+  return optimise(lowerSoftplus(lowerConvolutions(optimise(graph))));
 }
 
 /** A `Scan` whose body is the step: variables are carried, and feeds and losses have an axis of steps. */

@@ -32,9 +32,9 @@ function createProgram(tf: TensorFlow, original: Graph): Program {
         const values = new Map(constants);
         for (const node of inputs)
           values.set(node, resident[node.attrs.name] ?? upload(tf, fed[node.attrs.name]));
-        const valueOf = (node: Node): Tf.Tensor => values.get(node) as Tf.Tensor;
-        for (const node of steps) values.set(node, dispatch(kernels, node, ...node.inputs.map(valueOf)));
-        return mapValues(graph, (node) => tf.clone(valueOf(node)));
+        const held = (node: Node): Tf.Tensor => values.get(node) as Tf.Tensor;
+        for (const node of steps) values.set(node, dispatch(kernels, node, ...node.inputs.map(held)));
+        return mapValues(graph, (node) => tf.clone(held(node)));
       }),
     dispose: () => tf.dispose([...constants.values()]),
   };

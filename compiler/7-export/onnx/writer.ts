@@ -1,5 +1,5 @@
 import type { GraphProto } from "../../../schemas/onnx.ts";
-import { range, type Shape, sizeOf } from "../../../schemas/tensor.ts";
+import { range, type Shape } from "../../../schemas/tensor.ts";
 import { countUses, dispatch, type Graph, inputsOf, type Node, sorted } from "../../3-graph/ir.ts";
 import * as ops from "../../3-graph/ops.ts";
 import { folded } from "../../3-graph/passes/fold-constants.ts";
@@ -36,8 +36,9 @@ export class OnnxWriter extends OnnxBuilder {
 
   /** The name of a node's value, in a layout of `rank` axes; a node of lower rank broadcasts against it. */
   value(node: Node, layout: Layout = "last", rank: number = node.shape.length): string {
-    if (layout === "first" && rank > node.shape.length) {
-      if (sizeOf(node.shape) === 1) return this.value(node);
+    // Ranks are made equal in either layout: onnxruntime broadcasts a true scalar one value at a time over a
+    // last axis of extent 1.
+    if (rank > node.shape.length) {
       const ones = range(rank - node.shape.length).map(() => 1);
       return this.value(folded(ops.reshape(node, [...ones, ...node.shape])), layout);
     }

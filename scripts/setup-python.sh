@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Installs one of the Python environments that tests and benchmarks drive, from conda-forge, as .tools/NAME.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+case "${1:-}" in
+  onnx) packages=(onnx onnxruntime) ;;
+  torch) packages=(pytorch-cpu onnx) ;;
+  ruff) packages=(ruff) ;;
+  *) echo "Usage: $0 onnx|torch|ruff" >&2; exit 2 ;;
+esac
+command -v micromamba >/dev/null || { echo "$0 needs micromamba on the PATH." >&2; exit 1; }
+[ -x ".tools/$1/bin/python" ] ||
+  micromamba create --yes --quiet --prefix "$PWD/.tools/$1" --channel conda-forge python=3.11 "${packages[@]}"
