@@ -46,7 +46,7 @@ export function convolutionMap(
     output: [...(forward ? window.small : window.large), to],
     weightShape: [...window.kernel, ...(forward ? [from, to] : [to, from])],
     fanIn: from * Math.max(1, sizeOf(window.kernel) / (forward ? 1 : sizeOf(window.stride))),
-    product: (x, weights) => ops[kind](x, weights, window),
+    product: (x, weights) => (forward ? ops.conv : ops.convTranspose)(x, weights, window),
     transpose: () => convolutionMap(forward ? "convTranspose" : "conv", window, to, from),
   };
 }
