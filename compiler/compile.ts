@@ -55,6 +55,7 @@ export async function compile(model: Model | string, options: CompileOptions = {
   say(
     `Data: ${dataset.rows.shape[0]} ${kind}s of ${showShape(shape)}, ${split.validation.length} held out. Likelihood: ${network.likelihood.name}.`,
   );
+  if (dataset.total > dataset.rows.shape[0]) say(`They are a random sample of all ${dataset.total} rows.`);
   if (options.labels && !network.condition)
     say("The labels only colour the report. To condition on them, set conditional: true.");
   say(`Backend: ${backend.name} on ${backend.device} (${reason}).`);

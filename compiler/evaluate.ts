@@ -1,23 +1,27 @@
 import type { Device } from "../runtime/engine.ts";
 import { within } from "../runtime/errors.ts";
 import { type Condition, inputRows } from "../runtime/rows.ts";
-import { type DataSource, readNamed } from "./2-data/dataset.ts";
+import { type DataSource, sampleNamed } from "./2-data/dataset.ts";
 import { type MeasureOptions, type Measures, measure } from "./8-report/measures/measure.ts";
 import { withSubject } from "./8-report/measures/subject.ts";
 
 export interface EvaluateOptions extends MeasureOptions {
   /** For a conditional model. */
   condition?: Condition;
+  /** Which list column of a Parquet file is the vector, where there are several. */
+  column?: string;
   device?: Device | "auto";
 }
 
-/** Measures a bundle on some rows, through its exported graphs. */
+/** Measures a bundle through its exported graphs: on all rows, or on a sample of 1 GiB if there are more. */
 export async function evaluate(
   location: string,
   data: DataSource,
   options: EvaluateOptions = {},
 ): Promise<Measures> {
-  const [name, tensor] = await readNamed(data, "images");
+  // A condition for each row would not fit a sample.
+  const mostRows = options.condition === undefined ? undefined : () => Infinity;
+  const [name, { rows: tensor }] = await sampleNamed(data, { column: options.column, mostRows });
   return withSubject(location, options.device, (subject) => {
     const x = within(name, () => inputRows(tensor, subject.model.manifest.input));
     return measure(subject, x, options.condition, options);

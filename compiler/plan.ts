@@ -19,6 +19,8 @@ export interface PlanOptions {
   data?: DataSource;
   /** A class or a vector for each row. It overrides the model's `labels`. */
   labels?: DataSource;
+  /** Which list column of a Parquet file is the vector, where there are several. */
+  column?: string;
   epochs?: number;
   seed?: number;
 }
@@ -52,7 +54,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   if (source === undefined) return { name, spec };
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
-  const dataset = await loadDataset(source, labels, spec.input);
+  const dataset = await loadDataset(source, labels, spec.input, { column: options.column, seed });
   const split = within(dataset.name, () => splitRows(dataset.rows.shape[0], seed, train.validation));
   return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
 }

@@ -90,16 +90,16 @@ export function fitRows(tensor: Tensor, rowShape: Shape): Tensor {
   );
 }
 
-export function describeValue({ data, shape }: Tensor, index: number): string {
+export function describeValue({ data, shape }: Tensor, index: number, firstRow = 0): string {
   const width = sizeOf(shape.slice(1));
-  return `row ${Math.floor(index / width)} has ${Number(data[index].toPrecision(6))} at position ${index % width}`;
+  return `row ${firstRow + Math.floor(index / width)} has ${Number(data[index].toPrecision(6))} at position ${index % width}`;
 }
 
-export function refuseNonFinite(tensor: Tensor): Tensor {
+export function refuseNonFinite(tensor: Tensor, firstRow = 0): Tensor {
   const index = firstNonFinite(tensor.data);
   if (index < 0) return tensor;
   throw new UserError(
-    `${describeValue(tensor, index)} (counting from 0). Fill in or drop what is not a finite number.`,
+    `${describeValue(tensor, index, firstRow)} (counting from 0). Fill in or drop what is not a finite number.`,
   );
 }
 
@@ -114,23 +114,24 @@ export function toFloats(
   return { data: values, shape };
 }
 
-export function inputRows(rows: Rows, input: InputDescription): Tensor {
-  const tensor = refuseNonFinite(fitRows(toTensor(rows), input.shape));
+/** Messages number the rows from `firstRow`. */
+export function inputRows(rows: Rows, input: InputDescription, firstRow = 0): Tensor {
+  const tensor = refuseNonFinite(fitRows(toTensor(rows), input.shape), firstRow);
   // 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far.
   const loud = input.fromBytes && !isBytes(tensor.data) ? tensor.data.findIndex((value) => value > 16) : -1;
   if (loud < 0) return tensor;
   throw new UserError(
-    `${describeValue(tensor, loud)}, but this model's pixels are 0..1. Divide by 255, or pass bytes (uint8).`,
+    `${describeValue(tensor, loud, firstRow)}, but this model's pixels are 0..1. Divide by 255, or pass bytes (uint8).`,
   );
 }
 
-export function latentRows(rows: Rows, latent: LatentDescription): Tensor {
-  const tensor = refuseNonFinite(fitRows(toTensor(rows), latent.shape));
+export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0): Tensor {
+  const tensor = refuseNonFinite(fitRows(toTensor(rows), latent.shape), firstRow);
   if (latent.kind !== "codebook") return toFloats(tensor, { fromBytes: false });
   const stray = tensor.data.findIndex((code) => !Number.isInteger(code) || code < 0 || code >= latent.size);
   if (stray < 0) return { data: new Int32Array(tensor.data), shape: tensor.shape };
   throw new UserError(
-    `${describeValue(tensor, stray)}, but codes are whole numbers from 0 to ${latent.size - 1}.`,
+    `${describeValue(tensor, stray, firstRow)}, but codes are whole numbers from 0 to ${latent.size - 1}.`,
   );
 }
 

@@ -18,6 +18,11 @@ function halfToFloat(bits: number): number {
 
 let halves: Float32Array | undefined;
 
+function halfTable(): Float32Array {
+  halves ??= new Float32Array(2 ** 16).map((_, bits) => halfToFloat(bits));
+  return halves;
+}
+
 /** By NumPy's code: a letter for the kind, then the bytes of a value. */
 export const numberReaders: Record<string, Reader> = {
   b1: (view, at) => view.getUint8(at),
@@ -29,23 +34,38 @@ export const numberReaders: Record<string, Reader> = {
   i4: (view, at, little) => view.getInt32(at, little),
   u8: (view, at, little) => Number(view.getBigUint64(at, little)),
   i8: (view, at, little) => Number(view.getBigInt64(at, little)),
-  f2: (view, at, little) => {
-    halves ??= new Float32Array(2 ** 16).map((_, bits) => halfToFloat(bits));
-    return halves[view.getUint16(at, little)];
-  },
+  f2: (view, at, little) => halfTable()[view.getUint16(at, little)],
   f4: (view, at, little) => view.getFloat32(at, little),
   f8: (view, at, little) => view.getFloat64(at, little),
 };
 
+/** Where and how a file holds one dense array. */
+export interface ArrayHeader {
+  /** The offset of the first value. */
+  start: number;
+  type: string;
+  littleEndian: boolean;
+  shape: Shape;
+  columnMajor?: boolean;
+}
+
+export function bytesFor(type: string, shape: Shape): number {
+  return sizeOf(shape) * Number(type.slice(1));
+}
+
+export function refuseOtherLength(type: string, shape: Shape, length: number): void {
+  const promised = bytesFor(type, shape);
+  if (length === promised) return;
+  const cause = length < promised ? "It was cut short" : "Something follows the array";
+  throw new UserError(
+    `the header promises ${showShape(shape)}, which is ${promised} bytes, but ${length} follow. ${cause}; save it again.`,
+  );
+}
+
 /** Unsigned bytes stay as they are; all else becomes float32. */
 export function readNumbers(bytes: Uint8Array, type: string, littleEndian: boolean, shape: Shape): Tensor {
   const [count, width] = [sizeOf(shape), Number(type.slice(1))];
-  if (bytes.length !== count * width) {
-    const cause = bytes.length < count * width ? "It was cut short" : "Something follows the array";
-    throw new UserError(
-      `the header promises ${showShape(shape)}, which is ${count * width} bytes, but ${bytes.length} follow. ${cause}; save it again.`,
-    );
-  }
+  refuseOtherLength(type, shape, bytes.length);
   if (type === "u1") return { data: new Uint8Array(bytes.buffer, bytes.byteOffset, count), shape };
   if (type === "f4" && littleEndian && bytes.byteOffset % 4 === 0) {
     return { data: new Float32Array(bytes.buffer, bytes.byteOffset, count), shape };
@@ -53,6 +73,11 @@ export function readNumbers(bytes: Uint8Array, type: string, littleEndian: boole
   const view = new DataView(bytes.buffer, bytes.byteOffset);
   const read = numberReaders[type];
   const data = new Float32Array(count);
+  if (type === "f2" && littleEndian && bytes.byteOffset % 2 === 0) {
+    const [bits, table] = [new Uint16Array(bytes.buffer, bytes.byteOffset, count), halfTable()];
+    for (let index = 0; index < count; index++) data[index] = table[bits[index]];
+    return { data, shape };
+  }
   for (let index = 0; index < count; index++) data[index] = read(view, index * width, littleEndian);
   return { data, shape };
 }

@@ -11,7 +11,8 @@ import type { ConditionDescription, InputDescription, Label } from "../../schema
 import type { InputKind, ModelSpec } from "../../schemas/model-spec.ts";
 import { type Shape, showShape, sizeOf, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
 import { isNamedSet } from "./named-sets.ts";
-import { readArray } from "./read.ts";
+import { readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
+import type { SourceBatch } from "./stream/source.ts";
 
 /** A path, a named set, or an array in memory. */
 export type DataSource = string | Rows;
@@ -28,6 +29,8 @@ export interface Dataset {
   input: InputDescription;
   /** `[rows, ...input.shape]`; bytes are kept as bytes. */
   rows: Tensor;
+  /** The source's rows, of which `rows` may be a sample. */
+  total: number;
   labels?: Labels;
 }
 
@@ -65,11 +68,12 @@ export function describeInput(tensor: Tensor, stated: ModelSpec["input"]): Input
 }
 
 /** One whole number a row is a class; anything else is a vector. */
-function describeLabels(tensor: Tensor, rows: number): Labels {
-  if (tensor.shape[0] !== rows)
-    throw new UserError(`there are ${tensor.shape[0] ?? 1} labels for ${rows} rows. Give one for each row.`);
-  const { data } = toFloats(refuseNonFinite(tensor), { fromBytes: false });
-  const width = data.length / rows;
+function describeLabels(tensor: Tensor, { total, positions }: Sample): Labels {
+  if (tensor.shape[0] !== total)
+    throw new UserError(`there are ${tensor.shape[0] ?? 1} labels for ${total} rows. Give one for each row.`);
+  refuseNonFinite(tensor);
+  const { data, shape } = toFloats(positions ? takeRows(tensor, positions) : tensor, { fromBytes: false });
+  const [rows, width] = [shape[0], sizeOf(shape.slice(1))];
   if (width > 1 || !data.every(Number.isInteger)) return { width, values: { data, shape: [rows, width] } };
   const labels: Label[] = [...new Set(data)].sort((a, b) => a - b);
   if (labels.length < 2 || labels.length > MOST_CLASSES || data.some((label) => Math.abs(label) >= 2 ** 24)) {
@@ -77,11 +81,11 @@ function describeLabels(tensor: Tensor, rows: number): Labels {
       `whole numbers are read as classes: 2 to ${MOST_CLASSES} of them, each below 2²⁴. These have ${labels.length}. Number the classes from 0 or, for a quantity, scale it to fractions.`,
     );
   }
-  const positions = new Map(labels.map((label, position) => [label, position]));
+  const places = new Map(labels.map((label, position) => [label, position]));
   return {
     width: labels.length,
     labels,
-    values: { data: Int32Array.from(data, (label) => positions.get(label) as number), shape: [rows] },
+    values: { data: Int32Array.from(data, (label) => places.get(label) as number), shape: [rows] },
   };
 }
 
@@ -94,19 +98,36 @@ export async function readNamed(
   return [name, within(name, () => toTensor(source))];
 }
 
+function refuseNonFiniteBatch({ values, file, firstRow }: SourceBatch): void {
+  within(file, () => refuseNonFinite(values as Tensor, firstRow));
+}
+
+/** An array in memory is kept whole; of a file that is too large, a sample is. */
+export async function sampleNamed(
+  source: DataSource,
+  options: SampleOptions,
+): Promise<[name: string, sample: Sample]> {
+  if (typeof source === "string")
+    return [source, await readSample(source, { ...options, check: refuseNonFiniteBatch })];
+  const [name, rows] = await readNamed(source, "images");
+  return [name, { rows, total: rows.shape[0] }];
+}
+
 /** A named set brings its own labels. */
 export async function loadDataset(
   data: DataSource,
   labelSource: DataSource | undefined,
   stated: ModelSpec["input"],
+  options: SampleOptions = {},
 ): Promise<Dataset> {
-  const [name, tensor] = await readNamed(data, "images");
+  const [name, sample] = await sampleNamed(data, options);
+  const { rows: tensor, total } = sample;
   const input = within(name, () => describeInput(tensor, stated));
   const rows = within(name, () => refuseNonFinite(fitRows(tensor, input.shape)));
   const source = labelSource ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
-  if (source === undefined) return { name, input, rows };
+  if (source === undefined) return { name, input, rows, total };
   const [labelsName, labels] = await readNamed(source, "labels");
-  return { name, input, rows, labels: within(labelsName, () => describeLabels(labels, rows.shape[0])) };
+  return { name, input, rows, total, labels: within(labelsName, () => describeLabels(labels, sample)) };
 }
 
 /** The graph input `condition` for these rows. */

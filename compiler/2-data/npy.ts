@@ -1,8 +1,8 @@
 // Layout: a magic string, a version, the header's length, a Python dict literal, then the values.
 import { UserError } from "../../runtime/errors.ts";
-import { bytesOf, dtypeOf, emptyLike, type Tensor } from "../../schemas/tensor.ts";
+import { bytesOf, type DType, dtypeOf, emptyLike, type Shape, type Tensor } from "../../schemas/tensor.ts";
 import { offsets, stridesOf } from "../3-graph/strides.ts";
-import { numberReaders, readNumbers } from "./binary.ts";
+import { type ArrayHeader, numberReaders, readNumbers } from "./binary.ts";
 
 const MAGIC = Buffer.from("\x93NUMPY", "latin1");
 
@@ -26,7 +26,8 @@ function fromColumnMajor({ data, shape }: Tensor): Tensor {
   return { data: ordered, shape };
 }
 
-export function readNpy(bytes: Buffer): Tensor {
+/** `bytes` need only hold the file's start. */
+export function npyHeader(bytes: Buffer): ArrayHeader {
   const [start, length] = bytes[6] === 1 ? [10, bytes.readUInt16LE(8)] : [12, bytes.readUInt32LE(8)];
   const header = bytes.toString("utf8", start, start + Math.min(length, 2 ** 16));
   const extents = /['"]shape['"]\s*:\s*\(([\d\s,L]*)\)/.exec(header)?.[1];
@@ -37,15 +38,27 @@ export function readNpy(bytes: Buffer): Tensor {
     throw new UserError(`the array holds ${content}, not real numbers. Save it as float32.`);
   }
   const shape = (extents.match(/\d+/g) ?? []).map(Number);
-  const tensor = readNumbers(bytes.subarray(start + length), type, order !== ">", shape);
-  return /['"]fortran_order['"]\s*:\s*True/.test(header) ? fromColumnMajor(tensor) : tensor;
+  const columnMajor = /['"]fortran_order['"]\s*:\s*True/.test(header);
+  return { start: start + length, type, littleEndian: order !== ">", shape, columnMajor };
+}
+
+export function readNpy(bytes: Buffer): Tensor {
+  const { start, type, littleEndian, shape, columnMajor } = npyHeader(bytes);
+  const tensor = readNumbers(bytes.subarray(start), type, littleEndian, shape);
+  return columnMajor ? fromColumnMajor(tensor) : tensor;
+}
+
+/** Its length does not depend on the number of rows, so it can be written again once that is known. */
+export function writeNpyHeader(dtype: DType, shape: Shape): Uint8Array {
+  const descr = { float32: "<f4", int32: "<i4", uint8: "|u1" }[dtype];
+  const dict = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape.map((extent) => `${extent},`).join(" ")}), }`;
+  const room = dict.length - String(shape[0]).length + String(Number.MAX_SAFE_INTEGER).length;
+  // The values start at a multiple of 64 bytes.
+  const header = `${dict.padEnd(Math.ceil((room + 11) / 64) * 64 - 11)}\n`;
+  const versionAndLength = Buffer.from([1, 0, header.length & 255, header.length >> 8]);
+  return Buffer.concat([MAGIC, versionAndLength, Buffer.from(header)]);
 }
 
 export function writeNpy({ data, shape }: Tensor): Uint8Array {
-  const descr = { float32: "<f4", int32: "<i4", uint8: "|u1" }[dtypeOf(data)];
-  const dict = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${shape.map((extent) => `${extent},`).join(" ")}), }`;
-  // The values start at a multiple of 64 bytes.
-  const header = `${dict.padEnd(Math.ceil((dict.length + 11) / 64) * 64 - 11)}\n`;
-  const versionAndLength = Buffer.from([1, 0, header.length & 255, header.length >> 8]);
-  return Buffer.concat([MAGIC, versionAndLength, Buffer.from(header), bytesOf(data)]);
+  return Buffer.concat([writeNpyHeader(dtypeOf(data), shape), bytesOf(data)]);
 }

@@ -1,44 +1,94 @@
-import { readFile } from "node:fs/promises";
-import { gunzipSync } from "node:zlib";
-import { located, messageOf, UserError } from "../../runtime/errors.ts";
-import type { Tensor } from "../../schemas/tensor.ts";
-import { isIdx, readIdx } from "./idx.ts";
-import { isNamedSet, namedSetFile } from "./named-sets.ts";
-import { isNpy, readNpy } from "./npy.ts";
+// A source's array in memory: all of it, or a sample.
+import { UserError } from "../../runtime/errors.ts";
+import { Random } from "../../runtime/random.ts";
+import { emptyLike, joinRows, sizeOf, type Tensor, takeRows } from "../../schemas/tensor.ts";
+import {
+  arrayShape,
+  type RowSource,
+  type SourceBatch,
+  type SourceOptions,
+  withSource,
+} from "./stream/source.ts";
 
-/** The most that Node reads in one piece. */
-const MOST_BYTES = 2 ** 31 - 1;
+const MOST_BYTES = 2 ** 31;
 
-const tooLarge = "it holds more than 2 GiB, which is the limit. Split it, or use a sample";
-const failures: Record<string, string> = {
-  ENOENT: "no such file. Check the path",
-  EISDIR: "this is a folder. Name a .npy or IDX file",
-  ERR_FS_FILE_TOO_LARGE: tooLarge,
-  ERR_BUFFER_TOO_LARGE: tooLarge,
-  Z_BUF_ERROR: "the gzip data was cut short. Copy it again",
-  Z_DATA_ERROR: "the gzip data is damaged. Copy it again",
-};
-
-async function readBytes(path: string): Promise<Buffer> {
-  try {
-    const bytes = await readFile(path);
-    const gzipped = bytes[0] === 0x1f && bytes[1] === 0x8b;
-    return gzipped ? gunzipSync(bytes, { maxOutputLength: MOST_BYTES, chunkSize: 2 ** 20 }) : bytes;
-  } catch (error) {
-    throw new UserError(`${failures[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error)}.`);
-  }
+export interface Sample {
+  rows: Tensor;
+  /** The source's rows. */
+  total: number;
+  /** Where each row lies in the source, rising; absent if all were kept. */
+  positions?: Float64Array;
 }
 
-/** Reads a .npy or IDX file, gzipped or not, whatever it is called; or one part of a named set. */
-export async function readArray(source: string, part: "images" | "labels" = "images"): Promise<Tensor> {
-  try {
-    const bytes = await readBytes(isNamedSet(source) ? await namedSetFile(source, part) : source);
-    if (isNpy(bytes)) return readNpy(bytes);
-    if (isIdx(bytes)) return readIdx(bytes);
-    throw new UserError(
-      `${bytes.length === 0 ? "the file is empty" : "this is not a .npy or IDX file"}. Save the array with numpy.save.`,
-    );
-  } catch (error) {
-    throw located(source, error);
+export interface SampleOptions extends SourceOptions {
+  /** How many rows to keep, given the values in a row and the bytes that they take. Default: 1 GiB of them. */
+  mostRows?(values: number, bytes: number): number;
+  seed?: number;
+  /** Sees every batch, kept or not. */
+  check?(batch: SourceBatch): void;
+}
+
+/** Files of bytes and files of floats can be mixed. */
+function joinParts(parts: Tensor[]): Tensor {
+  const isMixed = new Set(parts.map(({ data }) => data.constructor)).size > 1;
+  return joinRows(
+    isMixed ? parts.map(({ data, shape }) => ({ data: new Float32Array(data), shape })) : parts,
+  );
+}
+
+/** Reservoir sampling: row i takes a random slot with probability limit / (i + 1). */
+async function sample(source: RowSource, options: SampleOptions): Promise<Sample> {
+  const { mostRows = (_, bytes) => MOST_BYTES / 2 / bytes, seed = 0, check } = options;
+  const random = new Random(seed, "reservoir");
+  const width = sizeOf(arrayShape(source));
+  let parts: Tensor[] = [];
+  let [total, limit] = [0, Infinity];
+  let positions: Float64Array | undefined;
+  for await (const batch of source.batches) {
+    check?.(batch);
+    const { values, count } = batch;
+    const { data, shape } = values as Tensor;
+    if (total === 0) limit = Math.max(1, Math.floor(mostRows(width, width * data.BYTES_PER_ELEMENT)));
+    const kept = Math.max(0, Math.min(count, limit - total));
+    if (kept > 0) parts.push({ data: data.subarray(0, kept * width), shape: shape.with(0, kept) });
+    if (kept < count && (!positions || data.BYTES_PER_ELEMENT > parts[0].data.BYTES_PER_ELEMENT)) {
+      parts = [joinParts([...parts, { data: emptyLike(data, 0), shape: shape.with(0, 0) }])];
+      positions ??= new Float64Array(limit).map((_, slot) => slot);
+    }
+    for (let row = kept; positions && row < count; row++) {
+      const slot = random.below(total + row + 1);
+      if (slot >= limit) continue;
+      parts[0].data.set(data.subarray(row * width, (row + 1) * width), slot * width);
+      positions[slot] = total + row;
+    }
+    total += count;
   }
+  if (total === 0) return { rows: { data: new Float32Array(), shape: [0, ...arrayShape(source)] }, total };
+  if (!positions) return { rows: joinParts(parts), total };
+  const places = positions;
+  const order = new Int32Array(limit).map((_, slot) => slot).sort((a, b) => places[a] - places[b]);
+  return { rows: takeRows(parts[0], order), total, positions: places.sort() };
+}
+
+/** A uniform sample, in the source's order, from one pass over input of any size. */
+export function readSample(paths: string | string[], options: SampleOptions = {}): Promise<Sample> {
+  return withSource(paths, options, (source) => sample(source, options));
+}
+
+/** Reads a data file or a folder of them whole; or one part of a named set. */
+export function readArray(path: string, part: "images" | "labels" = "images"): Promise<Tensor> {
+  return withSource(path, { part }, async (source) => {
+    const shape = arrayShape(source);
+    const parts: Tensor[] = [];
+    let rows = 0;
+    for await (const { values, count } of source.batches) {
+      parts.push(values as Tensor);
+      rows += count;
+      if ((source.rows ?? rows) * sizeOf(shape) * parts[0].data.BYTES_PER_ELEMENT > MOST_BYTES)
+        throw new UserError(
+          `${path}: it holds more than 2 GiB, which is the limit. Split it, or use a sample.`,
+        );
+    }
+    return rows === 0 ? { data: new Float32Array(), shape: [0, ...shape] } : joinParts(parts);
+  });
 }

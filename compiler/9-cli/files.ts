@@ -1,15 +1,16 @@
 // What commands read and write.
-import { existsSync, statSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { dirname, extname } from "node:path";
-import writeFileAtomic from "write-file-atomic";
-import { AecError, messageOf, UserError } from "../../runtime/errors.ts";
+import { extname } from "node:path";
+import { UserError } from "../../runtime/errors.ts";
 import type { Condition } from "../../runtime/rows.ts";
 import type { Manifest } from "../../schemas/manifest.ts";
 import { type Shape, showShape, type Tensor } from "../../schemas/tensor.ts";
 import { isNamedSet } from "../2-data/named-sets.ts";
 import { writeNpy } from "../2-data/npy.ts";
 import { readArray } from "../2-data/read.ts";
+import type { RowBatch, RowLayout } from "../2-data/stream/batch.ts";
+import { PIPE } from "../2-data/stream/bytes.ts";
+import { checkOutput, withOutput } from "../2-data/stream/output.ts";
+import { outputFormat, writeRows } from "../2-data/stream/writers.ts";
 import { imageGrid, isPicture, toUnitRange } from "../8-report/image-grid.ts";
 
 export interface ConditionArguments {
@@ -32,9 +33,27 @@ export async function readCondition(
   return source === undefined ? undefined : readArray(source, "labels");
 }
 
-function isSameFile(a: string, b: string): boolean {
-  const [first, second] = [a, b].map((path) => statSync(path, { throwIfNoEntry: false, bigint: true }));
-  return !!first && !!second && first.dev === second.dev && first.ino === second.ino;
+/** Says what was written: on standard error, if the rows themselves went to standard output. */
+export function announce(path: string, line: string): void {
+  if (path === PIPE) console.error(line);
+  else console.log(line);
+}
+
+/** Writes batches in the format that the name gives, and says so. */
+export async function writeBatches(
+  path: string,
+  layout: RowLayout,
+  batches: AsyncIterable<RowBatch>,
+): Promise<void> {
+  if (layout.columns.length > 0 && !outputFormat(path).holdsColumns) {
+    const names = layout.columns.map(({ name }) => `"${name}"`).join(", ");
+    console.error(`.npy holds only the rows' values. To keep ${names} too, write .parquet.`);
+  }
+  const rows = await writeRows(path, layout, batches);
+  announce(
+    path,
+    `Wrote ${showShape([rows, ...(layout.array?.shape ?? [])])} to ${path === PIPE ? "standard output" : path}`,
+  );
 }
 
 export type RowWriter = (rows: Tensor, columns?: number) => Promise<void>;
@@ -52,21 +71,13 @@ export function openOutput(
     throw new UserError(
       `${path}: rows of ${showShape(rowShape)} can be written as ${formats.join(" or ")}. Change the name's ending.`,
     );
-  if (inputs.some((input) => input && isSameFile(input, path)))
-    throw new UserError(`${path} is an input of this command. Choose another -o.`);
-  if (existsSync(path) && statSync(path).isDirectory())
-    throw new UserError(`${path} is a folder. Choose another -o.`);
+  checkOutput(path, inputs);
 
   const inUnitRange = picture?.input.fromBytes || picture?.likelihood === "bernoulli";
   return async (rows, columns) => {
     const bytes =
       format === ".png" ? imageGrid(inUnitRange ? rows : toUnitRange(rows), columns) : writeNpy(rows);
-    try {
-      await mkdir(dirname(path), { recursive: true });
-      await writeFileAtomic(path, Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
-    } catch (error) {
-      throw new AecError(`${path} could not be written (${messageOf(error)}).`);
-    }
+    await withOutput(path, (sink) => sink.write(bytes));
     console.log(`Wrote ${showShape(rows.shape)} to ${path}`);
   };
 }

@@ -35,7 +35,10 @@ export function output(describe: string) {
 
 export const bundle = required("A bundle's folder");
 export const model = required("A TypeScript file whose default export is a model");
-export const data = required("A .npy or IDX file, fashion-sample[:test] or fashion-mnist[:test]");
+export const data = required(
+  "A .npy, IDX, .fvecs, .bvecs or Parquet file, a folder of them, - for a pipe, fashion-sample[:test] or fashion-mnist[:test]",
+);
+export const column = text("Which list column of a Parquet file is the vector, where there are several");
 export const labels = text("A .npy or IDX file with a class or a vector for each row");
 export const condition = text("One label, or a vector's numbers with commas, for every row", {
   conflicts: "labels",

@@ -5,6 +5,7 @@ import { UserError } from "../../runtime/errors.ts";
 import { priorNames } from "../../schemas/manifest.ts";
 import {
   bundle,
+  column,
   condition,
   data,
   device,
@@ -29,6 +30,7 @@ function modelCommands(cli: Argv): Argv {
           .positional("model", model)
           .options({
             data: dataOverride,
+            column,
             labels,
             out: text("The bundle's folder", { alias: "o", default: "model.aec" }),
             epochs: wholeNumber("--epochs", "Overrides the model's", 0),
@@ -59,7 +61,7 @@ function modelCommands(cli: Argv): Argv {
       (command) =>
         command
           .positional("model", model)
-          .options({ data: dataOverride, labels })
+          .options({ data: dataOverride, column, labels })
           .example("$0 check model.ts --data x.npy", "See whether the model fits the data"),
       async (given) => (await import("./commands/check.ts")).checkCommand(given),
     )
@@ -84,7 +86,13 @@ function bundleCommands(cli: Argv): Argv {
         command
           .positional("bundle", bundle)
           .positional("data", data)
-          .options({ out: output("A .npy file"), labels, condition, device })
+          .options({
+            out: output("A .npy or .parquet file, or - for a pipe"),
+            column,
+            labels,
+            condition,
+            device,
+          })
           .example("$0 encode model.aec x.npy -o z.npy", "Reduce each row"),
       async (given) => (await import("./commands/transform.ts")).transformCommand("encode", given),
     )
@@ -94,8 +102,14 @@ function bundleCommands(cli: Argv): Argv {
       (command) =>
         command
           .positional("bundle", bundle)
-          .positional("data", { ...data, describe: "A .npy file of latents" })
-          .options({ out: output("A .npy file, or .png for images"), labels, condition, device })
+          .positional("data", { ...data, describe: "A file of latents" })
+          .options({
+            out: output("A .npy or .parquet file, - for a pipe, or .png for images"),
+            column,
+            labels,
+            condition,
+            device,
+          })
           .example("$0 decode model.aec z.npy -o x.npy", "Rebuild each row"),
       async (given) => (await import("./commands/transform.ts")).transformCommand("decode", given),
     )
@@ -150,6 +164,7 @@ function bundleCommands(cli: Argv): Argv {
               type: "boolean",
               describe: "Measure the encoder's Jacobian (default: if it is contractive)",
             },
+            column,
             labels,
             condition,
             device,

@@ -1,0 +1,32 @@
+// What every streaming reader gives and every writer takes.
+import type { Cell, Column } from "../../../schemas/columns.ts";
+import { type Shape, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
+
+/** What the rows of a file hold: an array each, named columns, or both. */
+export interface RowLayout {
+  /** The array's shape for one row, and the name of the column that holds it, where it has one. */
+  array?: { shape: Shape; name?: string };
+  columns: Column[];
+  /** Unknown until the end for some inputs, such as a pipe. */
+  rows?: number;
+}
+
+export interface RowBatch {
+  count: number;
+  /** `[count, ...array.shape]`. Unsigned bytes stay bytes. */
+  values?: Tensor;
+  /** One list of `count` cells for each of the layout's columns. */
+  cells: Cell[][];
+}
+
+/** An open file. Its batches can be read once. */
+export interface RowFile extends RowLayout {
+  batches: AsyncIterable<RowBatch>;
+}
+
+const VALUES_PER_BATCH = 2 ** 19;
+const MOST_ROWS_PER_BATCH = 2 ** 16;
+
+export function rowsPerBatch(shape: Shape): number {
+  return Math.min(MOST_ROWS_PER_BATCH, Math.ceil(VALUES_PER_BATCH / sizeOf(shape)));
+}

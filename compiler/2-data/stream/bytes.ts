@@ -1,0 +1,52 @@
+// A file, a pipe or gzip data as bytes that are read once, in order.
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { pipeline } from "node:stream";
+import { createGunzip } from "node:zlib";
+import { ByteQueue } from "../../../runtime/byte-queue.ts";
+import { messageOf, UserError } from "../../../runtime/errors.ts";
+
+/** In place of a path: standard input or output. */
+export const PIPE = "-";
+
+const CHUNK_BYTES = 2 ** 20;
+
+const failures: Record<string, string> = {
+  ENOENT: "no such file. Check the path",
+  EISDIR: "this is a folder. Name a file",
+  Z_BUF_ERROR: "the gzip data was cut short. Copy it again",
+  Z_DATA_ERROR: "the gzip data is damaged. Copy it again",
+};
+
+export function readFailure(error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  return new UserError(`${failures[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error)}.`);
+}
+
+export interface ByteInput {
+  bytes: ByteQueue;
+  /** Known only for a plain file, which can also be read out of order. */
+  size?: number;
+}
+
+async function* explained(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  try {
+    yield* chunks;
+  } catch (error) {
+    throw readFailure(error);
+  }
+}
+
+/** Gzip is undone, whatever the file is called. */
+export async function openBytes(path: string): Promise<ByteInput> {
+  const stream = path === PIPE ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
+  const bytes = new ByteQueue(explained(stream));
+  const [first, second, third] = await bytes.peek(3);
+  if (first === 0x1f && second === 0x8b && third === 8) {
+    // A failure reaches the reader through the last stream.
+    const plain = pipeline(bytes.rest(), createGunzip({ chunkSize: CHUNK_BYTES }), () => {});
+    return { bytes: new ByteQueue(explained(plain)) };
+  }
+  const status = path === PIPE ? undefined : await stat(path);
+  return { bytes, size: status?.isFile() ? status.size : undefined };
+}

@@ -1,0 +1,55 @@
+// .npy and IDX files, a batch at a time.
+import { UserError } from "../../../runtime/errors.ts";
+import { showShape, sizeOf, sliceRows } from "../../../schemas/tensor.ts";
+import { type ArrayHeader, bytesFor, readNumbers, refuseOtherLength } from "../binary.ts";
+import { readNpy } from "../npy.ts";
+import { type RowBatch, type RowFile, rowsPerBatch } from "./batch.ts";
+import type { ByteInput } from "./bytes.ts";
+
+const MOST_ROW_VALUES = 2 ** 26;
+const MOST_COLUMN_MAJOR_BYTES = 2 ** 30;
+
+async function* rowMajor({ bytes }: ByteInput, header: ArrayHeader): AsyncGenerator<RowBatch> {
+  const { start, type, littleEndian, shape } = header;
+  const step = rowsPerBatch(shape.slice(1));
+  await bytes.read(start);
+  for (let row = 0; row < shape[0]; row += step) {
+    const part = shape.with(0, Math.min(step, shape[0] - row));
+    const stored = await bytes.read(bytesFor(type, part));
+    if (stored.length < bytesFor(type, part)) break;
+    yield { count: part[0], values: readNumbers(stored, type, littleEndian, part), cells: [] };
+  }
+  let length = bytes.position - start;
+  for await (const chunk of bytes.rest()) length += chunk.length;
+  refuseOtherLength(type, shape, length);
+}
+
+/** No row is whole until the last column, so the array is read in one piece. */
+async function* columnMajor({ bytes }: ByteInput, header: ArrayHeader): AsyncGenerator<RowBatch> {
+  const { start, type, shape } = header;
+  if (bytesFor(type, shape) > MOST_COLUMN_MAJOR_BYTES) {
+    throw new UserError(
+      "an array in Fortran order is read whole, and the limit for that is 1 GiB. Save numpy.ascontiguousarray(x).",
+    );
+  }
+  const all = readNpy(Buffer.from((await bytes.read(start + bytesFor(type, shape) + 1)).buffer));
+  const step = rowsPerBatch(shape.slice(1));
+  for (let row = 0; row < shape[0]; row += step) {
+    const values = sliceRows(all, row, row + step);
+    yield { count: values.shape[0], values, cells: [] };
+  }
+}
+
+export function denseFile(input: ByteInput, header: ArrayHeader): RowFile {
+  const [rows, ...shape] = header.shape;
+  if (input.size !== undefined)
+    refuseOtherLength(header.type, header.shape, Math.max(0, input.size - header.start));
+  if (rows === undefined) throw new UserError("the array is one number, with no rows. Give it an axis.");
+  if (!(sizeOf(shape) > 0 && sizeOf(shape) <= MOST_ROW_VALUES)) {
+    throw new UserError(
+      `the shape is ${showShape(header.shape)}, but a row holds from 1 to ${MOST_ROW_VALUES} values. The first axis counts the rows.`,
+    );
+  }
+  const batches = (header.columnMajor ? columnMajor : rowMajor)(input, header);
+  return { array: { shape }, columns: [], rows, batches };
+}

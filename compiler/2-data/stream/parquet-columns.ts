@@ -1,0 +1,93 @@
+// The columns of a Parquet file other than its vector, as cells that lose nothing.
+import { parquetReadObjects, type SchemaElement, type SchemaTree } from "hyparquet";
+import { compressors } from "hyparquet-compressors";
+import type { Cell, Column, ColumnType } from "../../../schemas/columns.ts";
+import { type Parquet, pagesOf, parsers } from "./parquet-pages.ts";
+
+const timestampTypes = { MILLIS: "timestamp-ms", MICROS: "timestamp-us", NANOS: "timestamp-ns" } as const;
+
+const annotatedTypes: Record<string, ColumnType> = {
+  UTF8: "string",
+  STRING: "string",
+  UUID: "string",
+  JSON: "json",
+  DECIMAL: "decimal",
+  DATE: "date",
+  FLOAT16: "float32",
+  UINT_32: "int64",
+  UINT_64: "uint64",
+  TIMESTAMP_MILLIS: "timestamp-ms",
+  TIMESTAMP_MICROS: "timestamp-us",
+};
+
+const physicalTypes: Record<string, ColumnType> = {
+  BOOLEAN: "boolean",
+  INT32: "int32",
+  INT64: "int64",
+  INT96: "timestamp-ns",
+  FLOAT: "float32",
+  DOUBLE: "float64",
+};
+
+function isNested({ children, element }: SchemaTree): boolean {
+  return children.length > 0 || element.repetition_type === "REPEATED";
+}
+
+export function describeColumn(field: SchemaTree): Column {
+  const { name, type = "", converted_type: converted = "", logical_type: logical } = field.element;
+  if (isNested(field)) return { name, type: "json" };
+  if (logical?.type === "TIMESTAMP")
+    return { name, type: timestampTypes[logical.unit], ...(!logical.isAdjustedToUTC && { local: true }) };
+  return {
+    name,
+    type: annotatedTypes[converted] ?? annotatedTypes[logical?.type ?? ""] ?? physicalTypes[type] ?? "bytes",
+  };
+}
+
+/** `stored` is the number without its point: an integer, or its bytes in two's complement, big-endian. */
+function decimalText(stored: number | bigint | Uint8Array, { scale = 0 }: SchemaElement): string {
+  const whole =
+    stored instanceof Uint8Array
+      ? BigInt.asIntN(8 * stored.length, BigInt(`0x0${Buffer.from(stored).toString("hex")}`))
+      : BigInt(stored);
+  const digits = String(whole < 0n ? -whole : whole).padStart(scale + 1, "0");
+  const point = digits.length - scale;
+  return `${whole < 0n ? "-" : ""}${digits.slice(0, point)}${scale > 0 ? "." : ""}${digits.slice(point)}`;
+}
+
+/** Integers that a double cannot hold become text. */
+function jsonText(value: unknown): string {
+  return JSON.stringify(value, (_, part) => {
+    if (typeof part === "bigint") return Number.isSafeInteger(Number(part)) ? Number(part) : String(part);
+    return ArrayBuffer.isView(part) ? [...(part as Uint8Array)] : part;
+  });
+}
+
+async function* nestedCells(parquet: Parquet, name: string): AsyncGenerator<Cell[]> {
+  let rowStart = 0;
+  for (const group of parquet.metadata.row_groups) {
+    const rowEnd = rowStart + Number(group.num_rows);
+    const rows = await parquetReadObjects({
+      ...parquet,
+      columns: [name],
+      rowStart,
+      rowEnd,
+      compressors,
+      parsers,
+    });
+    yield rows.map((row) => ((row[name] ?? null) === null ? null : jsonText(row[name])));
+    rowStart = rowEnd;
+  }
+}
+
+export async function* cellsOf(parquet: Parquet, field: SchemaTree): AsyncGenerator<Cell[]> {
+  const { name, type } = describeColumn(field);
+  if (isNested(field)) return yield* nestedCells(parquet, name);
+  const { element } = field;
+  // Without its annotation, a decimal comes as stored, not rounded to a double.
+  const bare = type === "decimal" ? { ...field, element: { ...element, converted_type: undefined } } : field;
+  const toCell = (value: number): Cell =>
+    type === "decimal" ? decimalText(value, element) : type === "int64" ? BigInt(value) : value;
+  for await (const { data } of pagesOf(parquet, bare))
+    yield Array.from(data as ArrayLike<number | null>, (value) => (value === null ? null : toCell(value)));
+}

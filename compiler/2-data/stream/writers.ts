@@ -1,0 +1,63 @@
+// Batches to a file, in the format that its name's ending gives.
+import { extname } from "node:path";
+import { UserError } from "../../../runtime/errors.ts";
+import { bytesOf, type DType, dtypeOf, type Tensor } from "../../../schemas/tensor.ts";
+import { writeNpyHeader } from "../npy.ts";
+import type { RowBatch, RowLayout } from "./batch.ts";
+import { PIPE } from "./bytes.ts";
+import { type ByteSink, withOutput } from "./output.ts";
+
+/** Gives the number of rows written. */
+export type FormatWriter = (
+  sink: ByteSink,
+  layout: RowLayout,
+  batches: AsyncIterable<RowBatch>,
+) => Promise<number>;
+
+const writeNpyRows: FormatWriter = async (sink, { array, rows: expected }, batches) => {
+  if (!sink.rewriteStart && expected === undefined)
+    throw new UserError(
+      ".npy starts with its number of rows, which is not known for this input. Write to a file.",
+    );
+  let [rows, dtype]: [number, DType] = [0, "float32"];
+  const header = (count: number): Uint8Array => writeNpyHeader(dtype, [count, ...(array?.shape ?? [])]);
+  for await (const { values, count } of batches) {
+    const { data } = values as Tensor;
+    dtype = dtypeOf(data);
+    if (rows === 0) await sink.write(header(expected ?? 0));
+    await sink.write(bytesOf(data));
+    rows += count;
+  }
+  if (rows === 0) await sink.write(header(0));
+  await sink.rewriteStart?.(header(rows));
+  return rows;
+};
+
+const formats: Record<string, { holdsColumns: boolean; write: FormatWriter }> = {
+  ".npy": { holdsColumns: false, write: writeNpyRows },
+  ".parquet": {
+    holdsColumns: true,
+    write: async (...given) => (await import("./parquet-writer.ts")).writeParquetRows(...given),
+  },
+};
+
+export const outputEndings: string[] = Object.keys(formats);
+
+/** A pipe gets .npy. */
+export function outputFormat(path: string): (typeof formats)[string] {
+  const format = formats[path === PIPE ? ".npy" : extname(path).toLowerCase()];
+  if (format) return format;
+  throw new UserError(
+    `${path}: rows can be written as ${outputEndings.join(" or ")}. Change the name's ending.`,
+  );
+}
+
+/** Gives the number of rows written. */
+export function writeRows(
+  path: string,
+  layout: RowLayout,
+  batches: AsyncIterable<RowBatch>,
+): Promise<number> {
+  const { write } = outputFormat(path);
+  return withOutput(path, (sink) => write(sink, layout, batches));
+}

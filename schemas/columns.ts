@@ -1,0 +1,33 @@
+// Named columns that travel beside rows, such as ids.
+
+/**
+ * 64-bit integers and timestamps (since 1970, in their unit) are bigints, and a date is a number of days since
+ * 1970. "decimal" is its exact digits as text; "json" is a nested value as text.
+ */
+export const columnTypes = [
+  "boolean",
+  "int32",
+  "int64",
+  "uint64",
+  "float32",
+  "float64",
+  "string",
+  "bytes",
+  "decimal",
+  "json",
+  "date",
+  "timestamp-ms",
+  "timestamp-us",
+  "timestamp-ns",
+] as const;
+export type ColumnType = (typeof columnTypes)[number];
+
+export interface Column {
+  name: string;
+  type: ColumnType;
+  /** A timestamp that is a wall clock's reading, with no time zone. */
+  local?: boolean;
+}
+
+/** Null is a missing value. */
+export type Cell = null | boolean | number | bigint | string | Uint8Array;
