@@ -17,14 +17,19 @@ const { path, write, folder } = workspace();
 
 function vecs({ data, shape: [rows, width] }) {
   const header = bytesOf(Int32Array.of(width));
-  return Buffer.concat(range(rows).flatMap((row) => [header, bytesOf(data.subarray(row * width, (row + 1) * width))]));
+  return Buffer.concat(
+    range(rows).flatMap((row) => [header, bytesOf(data.subarray(row * width, (row + 1) * width))]),
+  );
 }
 
 function readAll(paths, options = {}) {
   return withSource(paths, options, async (source) => {
     const batches = [];
     for await (const batch of source.batches) batches.push(batch);
-    const cells = source.columns.map(({ name }, index) => [name, batches.flatMap((batch) => batch.cells[index])]);
+    const cells = source.columns.map(({ name }, index) => [
+      name,
+      batches.flatMap((batch) => batch.cells[index]),
+    ]);
     return { ...source, all: batches, cells: Object.fromEntries(cells) };
   });
 }
@@ -48,7 +53,8 @@ test("a byte queue gives the same bytes however they arrive and are asked for", 
 describe("dense files", () => {
   const x = normals([9000, 100]);
   const bytes = { data: Uint8Array.from(x.data, (value) => 128 + 30 * value), shape: x.shape };
-  const same = (a, b) => expect([a.shape, Buffer.from(bytesOf(a.data)).equals(bytesOf(b.data))]).toEqual([b.shape, true]);
+  const same = (a, b) =>
+    expect([a.shape, Buffer.from(bytesOf(a.data)).equals(bytesOf(b.data))]).toEqual([b.shape, true]);
 
   test.each([
     ["x.npy", x, writeNpy],
@@ -57,7 +63,9 @@ describe("dense files", () => {
     ["unnamed floats", x, vecs],
     ["unnamed bytes", bytes, vecs],
     ["x.fvecs.gz", x, (rows) => gzipSync(vecs(rows), { level: 1 })],
-  ])("%s is read across batches", async (name, rows, save) => same(await readArray(write(name, save(rows))), rows));
+  ])("%s is read across batches", async (name, rows, save) =>
+    same(await readArray(write(name, save(rows))), rows),
+  );
 
   test("a folder is read in the order of its numbers, without markers", async () => {
     mkdirSync(path("shards"));
@@ -67,12 +75,16 @@ describe("dense files", () => {
     write("shards/.part-2.npy", "a checksum");
     same(await readArray(path("shards")), x);
     write("shards/part-11.npy", writeNpy(normals([2, 3])));
-    await expect(readArray(path("shards"))).rejects.toThrow(/part-11.npy has rows of \[3\], but .* rows of \[100\]/);
+    await expect(readArray(path("shards"))).rejects.toThrow(
+      /part-11.npy has rows of \[3\], but .* rows of \[100\]/,
+    );
   });
 
   test("damage is named with its place", async () => {
     const whole = vecs(x);
-    await expect(readArray(write("cut.fvecs", whole.subarray(0, -3)))).rejects.toThrow("ends inside row 8999");
+    await expect(readArray(write("cut.fvecs", whole.subarray(0, -3)))).rejects.toThrow(
+      "ends inside row 8999",
+    );
     whole.writeInt32LE(7, 6000 * 404);
     await expect(readArray(write("odd.fvecs", whole))).rejects.toThrow("row 6000 claims 7 values");
     const cut = gzipSync(writeNpy(x).subarray(0, -4), { level: 0 });
@@ -80,12 +92,16 @@ describe("dense files", () => {
   });
 
   test("a sample is uniform, in order, and of real rows", async () => {
-    const { rows, total, positions } = await readSample(write("big.npy", writeNpy(x)), { mostRows: () => 900 });
+    const { rows, total, positions } = await readSample(write("big.npy", writeNpy(x)), {
+      mostRows: () => 900,
+    });
     expect([total, rows.shape, new Set(positions).size]).toEqual([9000, [900, 100], 900]);
     expect([...positions]).toEqual([...positions].sort((a, b) => a - b));
     expect(positions.every((position, row) => x.data[position * 100] === rows.data[row * 100])).toBe(true);
     for (const third of range(3))
-      expect(Math.abs(positions.filter((at) => Math.floor(at / 3000) === third).length - 300)).toBeLessThan(50);
+      expect(Math.abs(positions.filter((at) => Math.floor(at / 3000) === third).length - 300)).toBeLessThan(
+        50,
+      );
   });
 });
 
@@ -144,7 +160,9 @@ print([name for name in theirs.column_names if not ours[name].equals(theirs[name
 pq.write_table(pa.table({"v": [[1.0, 2], [3, 4], [5]]}), "ragged.parquet")
 pq.write_table(pa.table({"v": [[1.0, 2], None]}), "null.parquet")
 pq.write_table(pa.table({"v": [[1.0]], "w": [[2, 3]]}), "two.parquet")`);
-    await expect(readArray(path("ragged.parquet"))).rejects.toThrow('row 2 of "v" has 1 values, but the first has 2');
+    await expect(readArray(path("ragged.parquet"))).rejects.toThrow(
+      'row 2 of "v" has 1 values, but the first has 2',
+    );
     await expect(readArray(path("null.parquet"))).rejects.toThrow('row 1 of "v" is null or empty');
     await expect(readArray(path("two.parquet"))).rejects.toThrow("Name the vector with --column");
     const { all, cells } = await readAll(path("two.parquet"), { column: "w" });

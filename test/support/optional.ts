@@ -24,8 +24,10 @@ export const tfjs = firstFound([
   join(root, "node_modules/@tensorflow/tfjs-node-gpu/lib/napi-v8/tfjs_binding.node"),
 ]);
 export const onnxPython = firstFound([join(root, ".tools/onnx/bin/python")]);
+export const arrowPython = firstFound([join(root, ".tools/arrow/bin/python")]);
 
 const programs = [
+  [arrowPython, "Parquet against pyarrow", "bash scripts/setup-python.sh arrow"],
   [tfjs, "the tfjs backend", "npm run setup:tfjs"],
   [onnxPython, "the ONNX checker and Python's onnxruntime", "bash scripts/setup-python.sh onnx"],
   [swiftShader, "Chromium and WebGPU", "install Chromium, or name it in AEC_CHROMIUM"],
