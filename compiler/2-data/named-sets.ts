@@ -1,18 +1,13 @@
 // Data sets known by name. "fashion-sample" ships with the package; "fashion-mnist" is downloaded once.
-import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import { gunzipSync } from "node:zlib";
-import writeFileAtomic from "write-file-atomic";
+import { join } from "node:path";
 import { messageOf, UserError } from "../../runtime/errors.ts";
-import { download, sha256 } from "../../runtime/node-source.ts";
 import { packageRoot } from "../package-root.ts";
+import { cachedDownload } from "./download.ts";
 
 const FASHION_MNIST_URL =
   "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion";
 
-/** SHA-256 of the uncompressed files, since mirrors gzip them differently. */
+/** SHA-256 of the uncompressed files. */
 const hashes: Record<string, string> = {
   "t10k-images-idx3-ubyte.gz": "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
   "t10k-labels-idx1-ubyte.gz": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
@@ -24,27 +19,13 @@ export function isNamedSet(source: string): boolean {
   return /^fashion-(mnist|sample)(:test)?$/.test(source);
 }
 
-async function cachedDownload(file: string): Promise<string> {
-  const cache = process.env.AEC_CACHE || join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "aec");
-  const path = join(cache, "fashion-mnist", file);
-  if (existsSync(path)) return path;
-  const url = `${process.env.AEC_FASHION_MNIST_URL || FASHION_MNIST_URL}/${file}`;
-  try {
-    const bytes = await download(url);
-    if (sha256(gunzipSync(bytes, { maxOutputLength: 2 ** 26 })) !== hashes[file])
-      throw new Error("its hash is wrong");
-    await mkdir(dirname(path), { recursive: true });
-    await writeFileAtomic(path, Buffer.from(bytes));
-    return path;
-  } catch (error) {
-    throw new UserError(
-      `could not download ${url} (${messageOf(error)}). Try again, name a mirror in AEC_FASHION_MNIST_URL, or use "fashion-sample", which needs no download.`,
-    );
-  }
-}
-
 export async function namedSetFile(source: string, part: "images" | "labels"): Promise<string> {
   const [name, split] = source.split(":");
   const file = `${split ? "t10k" : "train"}-${part}-idx${part === "images" ? 3 : 1}-ubyte.gz`;
-  return name === "fashion-sample" ? join(packageRoot, "data", name, file) : cachedDownload(file);
+  if (name === "fashion-sample") return join(packageRoot, "data", name, file);
+  const url = `${process.env.AEC_FASHION_MNIST_URL || FASHION_MNIST_URL}/${file}`;
+  return cachedDownload(url, join(name, file), hashes[file]).catch((error: unknown) => {
+    const mend = 'Try again, name a mirror in AEC_FASHION_MNIST_URL, or use "fashion-sample"';
+    throw new UserError(`could not download ${url} (${messageOf(error)}). ${mend}.`);
+  });
 }

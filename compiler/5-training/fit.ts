@@ -136,7 +136,7 @@ export async function fitTask(
         !finite || Math.min(progress.loss, validationLoss) > untrained + 1000 * (Math.abs(untrained) + 1);
       if (blownUp) {
         const what = `${task.label} diverged in epoch ${epoch}: the loss went from ${untrained.toPrecision(4)} to ${Math.max(progress.loss, validationLoss).toPrecision(4)}.`;
-        const mend = `Lower train.learningRate (now ${recipe.learningRate.toPrecision(2)}), or set train.clipNorm.`;
+        const mend = `Lower train.learningRate (now ${Number(recipe.learningRate.toPrecision(2))}), or set train.clipNorm.`;
         if (!(best.loss < untrained)) throw new AecError(`${what} Nothing was written. ${mend}`);
         observer.onMessage?.(`${what} Stopped, keeping epoch ${history.bestEpoch}. ${mend}`);
         break;

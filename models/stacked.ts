@@ -1,0 +1,10 @@
+// Each layer first learns alone, as a denoising autoencoder. Then the whole is fine-tuned.
+import { autoencoder, dense, masking, plain } from "aec-onnx";
+
+export default autoencoder({
+  data: "fashion-sample",
+  encoder: [dense(256, "sigmoid"), dense(128, "sigmoid")],
+  latent: plain(32, "sigmoid"),
+  corruption: masking({ rate: 0.25 }),
+  train: { pretrain: { epochs: 20 }, epochs: 40 },
+});
