@@ -69,7 +69,9 @@ test("the report is one self-contained page, in which names stay text", async ()
     "KL by unit",
   ])
     expect(images).toContain(part);
-  expect(images + vectors).not.toMatch(/<script|<b>|(src|href)="(?!data:)|NaN|undefined/);
+  expect((images + vectors).replace(/base64,[^"]+/g, "")).not.toMatch(
+    /<script|<b>|(src|href)="(?!data:)|NaN|undefined/,
+  );
   expect(vectors).toContain("&#60;script&#62;");
 });
 

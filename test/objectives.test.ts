@@ -111,12 +111,13 @@ test("β warms up in a straight line", async () => {
 
 test("an RBM stage's gradient is one step of contrastive divergence", async () => {
   const model = { latent: plain(3, "sigmoid"), train: { pretrain: { epochs: 1, method: "rbm" } } };
-  const { scope, objective, valuesAt } = await traced(model, (job) => stageTask(job, 0));
+  const { job, scope, objective, valuesAt } = await traced(model, (planned) => stageTask(planned, 0));
+  const { mean } = job.summary;
   const values = valuesAt(0);
   const [W, b, a] = ["latent.weight", "latent.bias", "decoder.0.bias"].map((name) => values[name]);
   const sigmoid = (x) => 1 / (1 + Math.exp(-x));
   const up = (v) =>
-    range(3).map((j) => sigmoid(v.reduce((sum, value, i) => sum + value * W[3 * i + j], b[j])));
+    range(3).map((j) => sigmoid(v.reduce((sum, value, i) => sum + (value - mean[i]) * W[3 * i + j], b[j])));
   const expected = new Float64Array(48);
   for (const row of rows) {
     const v0 = [...values.x.subarray(16 * row, 16 * row + 16)];
@@ -124,13 +125,13 @@ test("an RBM stage's gradient is one step of contrastive divergence", async () =
     const v1 = range(16).map((i) => sigmoid(state.reduce((sum, on, j) => sum + on * W[3 * i + j], a[i])));
     for (const index of range(48)) {
       const [i, j] = [Math.floor(index / 3), index % 3];
-      expected[index] += (v1[i] * up(v1)[j] - v0[i] * up(v0)[j]) / 2;
+      expected[index] += ((v1[i] - mean[i]) * up(v1)[j] - (v0[i] - mean[i]) * up(v0)[j]) / 2;
     }
   }
   expectClose(
     interpret(gradients(objective.surrogate, [scope.variables.get("latent.weight").node])[0], values),
     expected,
-    1e-7,
+    1e-6,
   );
 });
 

@@ -3,11 +3,12 @@
 It is as quick as stock PyTorch gets: the data is one tensor in memory, with no DataLoader, and the export uses
 the TorchScript exporter, which starts seconds sooner than the default one.
 
-Usage: torch_vae.py TRAIN.gz TEST.gz OUT_DIR [--evaluate]
+Usage: torch_vae.py TRAIN.gz TEST.gz OUT_DIR   Prints the test -ELBO, and the seconds that measuring it took.
 """
 
 import gzip
 import sys
+import time
 
 import numpy as np
 import torch
@@ -55,6 +56,6 @@ for name, (module, width) in graphs.items():
     path = f"{out}/{name}.onnx"
     torch.onnx.export(module, torch.zeros(1, width), path, input_names=["input"], dynamic_axes=axes, dynamo=False)
 
-if "--evaluate" in sys.argv:
-    with torch.no_grad():
-        print(negative_elbo(images(test_path)).item())
+started = time.perf_counter()
+with torch.no_grad():
+    print(negative_elbo(images(test_path)).item(), time.perf_counter() - started)

@@ -19,6 +19,8 @@ export interface Site {
   input: Shape;
   /** Says what gives the input, for messages: "dense(400) before it gives [400]". */
   source: string;
+  /** The mean row, where the input is the data and scaling has not centred it. */
+  mean?: Node;
 }
 
 export function siteAfter(blocks: readonly Block[], first: Site, name: string): Site {

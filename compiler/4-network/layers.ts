@@ -9,7 +9,7 @@ import { convolutionWindow, poolingWindow } from "../3-graph/windows.ts";
 import { activations } from "./activations.ts";
 import { applyBlocks, type Block, type Site, siteAfter } from "./block.ts";
 import { filled, Scope, uniform } from "./scope.ts";
-import { convolutionMap, denseMap, WeightedBlock } from "./weighted.ts";
+import { convolutionMap, denseBlock, WeightedBlock } from "./weighted.ts";
 
 const NORM_EPSILON = 1e-5;
 
@@ -161,8 +161,7 @@ function custom(layer: OfKind<LayerSpec, "custom">, site: Site): Block {
 }
 
 const planners: { [Kind in LayerSpec["kind"]]: (layer: OfKind<LayerSpec, Kind>, site: Site) => Block } = {
-  dense: ({ units, activation }, { name, input }) =>
-    new WeightedBlock(name, denseMap(input, [units]), activation),
+  dense: ({ units, activation }, site) => denseBlock(site, units, activation),
   conv: convolution,
   convTranspose: convolution,
   maxPool: pooling,
@@ -195,7 +194,7 @@ const planners: { [Kind in LayerSpec["kind"]]: (layer: OfKind<LayerSpec, Kind>, 
   activation: ({ activation }, site) =>
     shapeKeeping(activation, site, (_, x) => activations[activation].apply(x)),
   residual: ({ layers }, site) => {
-    const plan = (name: string): Block[] => planLayers(layers, "layers", { ...site, name });
+    const plan = (name: string): Block[] => planLayers(layers, "layers", { ...site, name, mean: undefined });
     const { input: output } = siteAfter(plan(site.name), site, "");
     if (!sameShape(output, site.input)) {
       const mismatch = `residual adds its layers' ${showShape(output)} to its input, but ${site.source}`;

@@ -3,6 +3,7 @@ import type { ConditionDescription, InputDescription } from "../../schemas/manif
 import type { LatentSpec, ModelSpec } from "../../schemas/model-spec.ts";
 import { showShape, sizeOf } from "../../schemas/tensor.ts";
 import type { DataSummary } from "../2-data/summary.ts";
+import * as ops from "../3-graph/ops.ts";
 import { type Block, type Site, siteAfter } from "./block.ts";
 import { refuseMeaningless } from "./combinations.ts";
 import { mirror, planDecoder, type Stage } from "./decoder.ts";
@@ -102,14 +103,16 @@ function meanBias(
 export function planNetwork(spec: ModelSpec, data: DataSummary): Network {
   refuseMeaningless(spec);
   const { input } = data;
+  const output = planOutput(spec, data);
+  const mean = output.scaling === unscaled ? ops.constant([...data.mean]) : undefined;
   const first = {
     name: "encoder",
     input: input.shape,
     source: `the data's rows are ${showShape(input.shape)}`,
+    mean,
   };
   const encoder = planLayers(spec.encoder, "encoder", first);
   const latent = within("latent", () => planLatent(spec.latent, siteAfter(encoder, first, "latent")));
-  const output = planOutput(spec, data);
   const bias = meanBias(data, output.scaling, output.likelihood);
   const stages = spec.decoder ? [] : mirror([...encoder, latent.head], input.shape, spec.tied, bias);
   const decoder = spec.decoder

@@ -17,10 +17,15 @@ export interface Objective {
   surrogate?: Node;
 }
 
+/** A label is one input beside hundreds. Unless it is louder, the latent learns the class before the label does. */
+const CONDITION_GAIN = 8;
+
 /** Declares the `condition` input of a conditional model, for its layers to read. */
 export function declareCondition(network: Network, scope: Scope, batch: number): void {
   if (!network.condition) return;
-  scope.condition = scale(ops.input("condition", [batch, network.condition.width]), network.conditionScaling);
+  const { width, labels } = network.condition;
+  const scaled = scale(ops.input("condition", [batch, width]), network.conditionScaling);
+  scope.condition = ops.mul(scaled, labels ? CONDITION_GAIN : Math.max(1, CONDITION_GAIN / width));
 }
 
 /** Declares a batch as it is stored, bytes included, and gives it in scaled units. */

@@ -16,7 +16,8 @@ export function stageLayers(network: Network, index: number): [up: WeightedBlock
   return [encoder.filter(isWeighted)[0], decoder.filter(isWeighted)[0]];
 }
 
-/** Above the first, a stage reconstructs codes: by cross-entropy if they are sigmoids, else by squared error. */
+/** Above the first, a stage reconstructs codes: by cross-entropy if they are sigmoids, else by squared error.
+ * A ReLU is left out of that, since it can only lower the error and would let outputs die. */
 function stageModel(network: Network, index: number): Autoencoder {
   const { encoder, decoder } = network.stages[index];
   const [up, down] = stageLayers(network, index);
@@ -38,14 +39,20 @@ function stageModel(network: Network, index: number): Autoencoder {
       ...encoder.slice(position + 1),
       ...decoder.map((block) => (block === down ? linearDown : block)),
     ],
-    likelihood: index === 0 ? network.likelihood : inUnitRange ? bernoulli : squaredError(down.activation),
+    likelihood:
+      index === 0
+        ? network.likelihood
+        : inUnitRange
+          ? bernoulli
+          : squaredError(down.activation === "relu" ? "linear" : down.activation),
     inUnitRange,
   };
 }
 
 /**
  * One-step contrastive divergence. With hidden states held fixed, the gradient of E(v₀, h₀) − E(v₁, h₁) is the
- * CD-1 update, where E(v, h) = −h·(vW + b) − v·a. A linear layer has Gaussian units of variance 1.
+ * CD-1 update, where E(v, h) = −h·(vW + b) − v·a. A linear layer has Gaussian units of variance 1,
+ * and a first layer centres v.
  */
 function rbmObjective(network: Network, index: number, scope: Scope, visible: Node): Objective {
   const [up, down] = stageLayers(network, index);

@@ -4,7 +4,7 @@ import { type Shape, sizeOf } from "../../schemas/tensor.ts";
 import type { Node, Window } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import { activations } from "./activations.ts";
-import type { Block } from "./block.ts";
+import type { Block, Site } from "./block.ts";
 import { filled, type Initialiser, type Scope, uniform } from "./scope.ts";
 
 /** A map and its transpose take weights of the same shape, so tying them is sharing a name. */
@@ -55,6 +55,8 @@ export interface WeightedOptions {
   /** The block whose weights this one shares. */
   tiedTo?: WeightedBlock;
   initialBias?: Initialiser;
+  /** Subtracted from the input. Pixels are all positive, which would push a unit's weights all the same way. */
+  inputMean?: Node;
 }
 
 export class WeightedBlock implements Block {
@@ -94,7 +96,9 @@ export class WeightedBlock implements Block {
   }
 
   preactivation(scope: Scope, x: Node): Node {
-    let sum = ops.add(this.map.product(x, this.weights(scope)), this.bias(scope));
+    const { inputMean } = this.#options;
+    const centred = inputMean ? ops.sub(ops.flatten(x), inputMean) : x;
+    let sum = ops.add(this.map.product(centred, this.weights(scope)), this.bias(scope));
     if (scope.condition) {
       // Adding a projection of the condition is the same as concatenating it to the layer's input.
       const [batch, width] = scope.condition.shape;
@@ -113,6 +117,14 @@ export class WeightedBlock implements Block {
   apply(scope: Scope, x: Node): Node {
     return activations[this.activation].apply(this.preactivation(scope, x));
   }
+}
+
+export function denseBlock(
+  { name, input, mean }: Site,
+  units: number,
+  activation: ActivationName,
+): WeightedBlock {
+  return new WeightedBlock(name, denseMap(input, [units]), activation, { inputMean: mean });
 }
 
 export function isWeighted(block: Block): block is WeightedBlock {

@@ -13,10 +13,10 @@ const TOLERANCE = 1e-3;
 const TIE_SHARE = 0.02;
 
 /** Each value's error, relative to the largest expected value; whole numbers are right or wrong. */
-function relativeErrors(actual: Tensor, expected: Tensor): Float32Array {
+function relativeErrors(actual: Tensor, expected: Tensor, floor: number): Float32Array {
   const largest = Float32Array.from(expected.data).reduce(
     (most, value) => Math.max(most, Math.abs(value)),
-    1e-6,
+    floor,
   );
   const scale = expected.data instanceof Int32Array ? 1 : largest;
   return Float32Array.from(expected.data, (value, index) => Math.abs(actual.data[index] - value) / scale);
@@ -26,7 +26,8 @@ function compare(file: string, graph: Graph, actual: Tensors, expected: Tensors)
   const picksWinners = sorted(Object.values(graph)).some(({ op }) => op === "argMax" || op === "topMask");
   let worst = 0;
   for (const name of Object.keys(graph)) {
-    const errors = relativeErrors(actual[name], expected[name]);
+    // Latents are of the order of 1, so one that has collapsed to zero is not judged against its own rounding.
+    const errors = relativeErrors(actual[name], expected[name], name === "reconstruction" ? 1e-6 : 1);
     const wrong = errors.filter((error) => !(error <= TOLERANCE));
     if (wrong.some(Number.isNaN))
       throw new AecError(`${file} gives values that are not finite for "${name}". Nothing was written.`);

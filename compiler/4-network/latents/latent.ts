@@ -5,7 +5,7 @@ import { convolutionWindow } from "../../3-graph/windows.ts";
 import type { Site } from "../block.ts";
 import { featureMap } from "../layers.ts";
 import type { Scope } from "../scope.ts";
-import { convolutionMap, denseMap, WeightedBlock } from "../weighted.ts";
+import { convolutionMap, denseBlock, WeightedBlock } from "../weighted.ts";
 
 export interface Encoding {
   /** The outputs of encoder.onnx. */
@@ -36,7 +36,7 @@ export function latentHead(
   spatial: boolean,
   activation: ActivationName,
 ): WeightedBlock {
-  if (!spatial) return new WeightedBlock(site.name, denseMap(site.input, [size]), activation);
+  if (!spatial) return denseBlock(site, size, activation);
   const [positions, channels] = featureMap("a latent of { channels }", site);
   const ones = positions.map(() => 1);
   const window = convolutionWindow(positions, ones, ones, "same");

@@ -1,6 +1,6 @@
 import { UserError } from "../../../runtime/errors.ts";
 import type { LatentSpec, OfKind } from "../../../schemas/model-spec.ts";
-import { range, sizeOf } from "../../../schemas/tensor.ts";
+import { range } from "../../../schemas/tensor.ts";
 import type { Node } from "../../3-graph/ir.ts";
 import * as ops from "../../3-graph/ops.ts";
 import { activations } from "../activations.ts";
@@ -9,18 +9,19 @@ import { filled, type Scope } from "../scope.ts";
 import type { WeightedBlock } from "../weighted.ts";
 import { type LatentPart, latentHead } from "./latent.ts";
 
-/** A unit is dead once it has missed this many times its fair share of firings. */
-const MISSED_FIRINGS = 200;
+/** A unit is dead while it fires less than this share of the mean rate. */
+const DEAD_SHARE = 0.1;
+const RATE_DECAY = 0.95;
 const REVIVAL_WEIGHT = 0.01;
 
 /** A term of value zero whose gradient raises each dead unit until it fires again. */
-function revival(scope: Scope, name: string, preactivation: Node, code: Node, k: number): Node {
-  const units = code.shape[code.shape.length - 1];
+function revival(scope: Scope, name: string, preactivation: Node, code: Node): Node {
   const rowAxes = range(code.shape.length - 1);
-  const missed = scope.variable(`${name}.missed`, [units], "state", filled(0));
-  const silent = ops.equal(ops.max(ops.abs(code), rowAxes), 0);
-  scope.update(missed, ops.mul(silent, ops.add(missed, (sizeOf(code.shape) * k) / units ** 2)));
-  const level = ops.sum(ops.mul(ops.greater(missed, MISSED_FIRINGS), ops.mean(preactivation, rowAxes)));
+  const rate = scope.variable(`${name}.rate`, code.shape.slice(-1), "state", filled(0));
+  const nextRate = scope.average(rate, ops.mean(ops.greater(ops.abs(code), 0), rowAxes), RATE_DECAY);
+  const dead = ops.greater(ops.mul(ops.mean(nextRate), DEAD_SHARE), nextRate);
+  // Each dead unit rises on the row that suits it best, so that it comes back with a job of its own.
+  const level = ops.sum(ops.mul(dead, ops.max(preactivation, rowAxes)));
   return ops.mul(ops.sub(ops.stopGradient(level), level), REVIVAL_WEIGHT);
 }
 
@@ -36,7 +37,7 @@ export function plainCode(head: WeightedBlock, topK?: number): LatentPart {
       const code = topK
         ? ops.mul(apply(preactivation), ops.topMask(preactivation, topK))
         : apply(preactivation);
-      const losses = topK && scope.training ? [revival(scope, head.name, preactivation, code, topK)] : [];
+      const losses = topK && scope.training ? [revival(scope, head.name, preactivation, code)] : [];
       return { outputs: { z: code }, code, draw: () => ({ z: code, losses }) };
     },
     decoderInput: (_, batch) => ops.input("z", [batch, ...head.output]),
