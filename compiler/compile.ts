@@ -13,6 +13,7 @@ import { describeBundle } from "./7-export/describe.ts";
 import { checkDestination, withManifest, writeFolder } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
 import { sourceFiles } from "./7-export/source.ts";
+import { testVectors } from "./7-export/test-vectors.ts";
 import { verifyExport } from "./7-export/verify.ts";
 import type { Measures } from "./8-report/measures/measure.ts";
 import { writeReport } from "./8-report/report.ts";
@@ -64,13 +65,17 @@ export async function compile(model: Model | string, options: CompileOptions = {
   const trained = await train(job);
   const graphs = onnxFiles(trained);
   const probe = inferenceInputs(job, split.validation.subarray(0, PROBE_ROWS));
-  const difference = await verifyExport(trained, graphs, probe, backend, await nodeEngine("cpu"));
+  const cpu = await nodeEngine("cpu");
+  const difference = await verifyExport(trained, graphs, probe, backend, cpu);
   say(`The exported graphs match the trained model to ${difference.toExponential(0)}.`);
 
   const mixture = trained.mixture && { [MIXTURE_FILE]: writeSafetensors(trained.mixture) };
   const { files, manifest } = withManifest(
     { ...graphs, ...mixture, ...sourceFiles(trained) },
-    describeBundle(job, trained),
+    {
+      ...describeBundle(job, trained),
+      testVectors: await testVectors(graphs, network.latent.description, cpu),
+    },
   );
   await writeFolder(out, files, force);
   return { bundle: out, manifest, histories: trained.histories, ...(await writeReport(out, job, trained)) };

@@ -5,8 +5,11 @@ import { messageOf, UserError } from "./errors.ts";
 export interface BundleSource {
   /** A file's path or URL, for messages. */
   locate(name: string): string;
-  read(name: string): Promise<Uint8Array>;
-  sha256(bytes: Uint8Array): string;
+  /** `size` is what the manifest expects. */
+  read(name: string, size?: number): Promise<Uint8Array>;
+  sha256(bytes: Uint8Array): string | Promise<string>;
+  /** Once it is aborted, a failed read is the caller's own doing. */
+  signal?: AbortSignal;
 }
 
 export interface Bundle {
@@ -47,8 +50,9 @@ function parseManifest(bytes: Uint8Array, place: string): Manifest {
 }
 
 export async function openBundle(source: BundleSource): Promise<Bundle> {
-  const read = (name: string): Promise<Uint8Array> =>
-    source.read(name).catch((error: unknown) => {
+  const read = (name: string, size?: number): Promise<Uint8Array> =>
+    source.read(name, size).catch((error: unknown) => {
+      source.signal?.throwIfAborted();
       const mend =
         name === MANIFEST_FILE ? 'Name the folder that "aec compile" wrote' : "Copy the whole bundle";
       throw new UserError(`${source.locate(name)} cannot be read (${messageOf(error)}). ${mend}.`);
@@ -59,14 +63,18 @@ export async function openBundle(source: BundleSource): Promise<Bundle> {
     async file(name) {
       const place = source.locate(name);
       const expected = manifest.files[name];
-      if (!expected) throw new UserError(`${place} is not part of this bundle.`);
-      const bytes = await read(name);
+      if (!expected) {
+        const option = manifest.only ? "--only decoder" : manifest.web && "--web";
+        const reason = option ? `, which was exported with ${option}. Use the whole bundle` : "";
+        throw new UserError(`${place} is not part of this bundle${reason}.`);
+      }
+      const bytes = await read(name, expected.bytes);
       if (bytes.length !== expected.bytes) {
         throw new UserError(
           `${place} has ${bytes.length} bytes, not ${expected.bytes}. Copy the bundle again.`,
         );
       }
-      if (source.sha256(bytes) !== expected.sha256) {
+      if ((await source.sha256(bytes)) !== expected.sha256) {
         throw new UserError(`${place} was altered: its hash is not the manifest's. Copy the bundle again.`);
       }
       return bytes;

@@ -1,5 +1,6 @@
 import type * as Ort from "onnxruntime-common";
 import { dtypeOf, mapValues, type TensorData, type Tensors } from "../schemas/tensor.ts";
+import { messageOf, UserError } from "./errors.ts";
 
 /** "wasm" is the CPU through WebAssembly. */
 export type Device = "cpu" | "wasm" | "webgpu" | "cuda";
@@ -14,9 +15,25 @@ export interface Session {
 export interface Engine {
   device: Device;
   open(graph: Uint8Array, options?: Ort.InferenceSession.SessionOptions): Promise<Session>;
+  /** The engine to go on with once this one has failed, if there is one. */
+  successor?(): Promise<Engine | undefined>;
 }
 
 export type OnnxRuntime = Pick<typeof Ort, "InferenceSession" | "Tensor">;
+
+export function missingDevice(device: Device, cause: unknown): UserError {
+  const reason = messageOf(cause).trim().split("\n")[0];
+  return new UserError(`the device "${device}" is not available here (${reason}). Use "cpu" or "auto".`);
+}
+
+/** `preferred` if it starts, and for as long as it or a successor of its own works; then `fallback`. */
+export async function withFallback(
+  preferred: Promise<Engine | undefined> | undefined,
+  fallback: () => Promise<Engine>,
+): Promise<Engine> {
+  const engine = await preferred?.catch(() => undefined);
+  return engine ? { ...engine, successor: () => withFallback(engine.successor?.(), fallback) } : fallback();
+}
 
 export function createEngine(
   ort: OnnxRuntime,

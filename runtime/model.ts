@@ -9,8 +9,9 @@ import {
   type Tensors,
 } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
-import type { Device, Engine, Session } from "./engine.ts";
+import type { Device, Engine } from "./engine.ts";
 import { UserError } from "./errors.ts";
+import { Graphs } from "./graphs.ts";
 import { drawLatents } from "./priors.ts";
 import { type Condition, conditionRows, inputRows, latentRows, type Rows, toFloats } from "./rows.ts";
 
@@ -33,25 +34,26 @@ type GraphName = "encoder" | "decoder" | "prior";
 
 /** Long inputs run in parts of about this many values, which bounds the engine's working memory. */
 const VALUES_PER_RUN = 2 ** 18;
+/** Inputs up to this many values are copied as a call starts, so that the caller may refill its array at once. */
+const MOST_COPIED = 2 ** 20;
 
 /** A loaded bundle. Each graph is read when it is first used. */
 export class Model {
   readonly manifest: Manifest;
   readonly #bundle: Bundle;
-  readonly #engine: Engine;
-  readonly #sessions = new Map<GraphName, Promise<Session>>();
+  readonly #graphs: Graphs;
   readonly #running = new Set<Promise<unknown>>();
   #disposed = false;
 
   constructor(bundle: Bundle, engine: Engine) {
     this.manifest = bundle.manifest;
     this.#bundle = bundle;
-    this.#engine = engine;
+    this.#graphs = new Graphs(bundle, engine);
   }
 
-  /** What it really runs on. */
+  /** What it really runs on. Under "auto" this changes if a GPU fails, or gets a graph's test vector wrong. */
   get device(): Device {
-    return this.#engine.device;
+    return this.#graphs.device;
   }
 
   /** Rows to latents: the mean for a VAE, int32 codes for a VQ-VAE. */
@@ -89,9 +91,7 @@ export class Model {
   async dispose(): Promise<void> {
     this.#disposed = true;
     await Promise.allSettled(this.#running);
-    const sessions = [...this.#sessions.values()];
-    this.#sessions.clear();
-    for (const session of sessions) await (await session).dispose();
+    await this.#graphs.dispose();
   }
 
   async #call<Result>(action: () => Promise<Result>): Promise<Result> {
@@ -147,25 +147,17 @@ export class Model {
     return {};
   }
 
-  #session(graph: GraphName): Promise<Session> {
-    let session = this.#sessions.get(graph);
-    if (!session) {
-      session = this.#bundle.file(`${graph}.onnx`).then((bytes) => this.#engine.open(bytes));
-      this.#sessions.set(graph, session);
-      // A failed load is tried again by the next call.
-      session.catch(() => this.#sessions.delete(graph));
-    }
-    return session;
-  }
-
-  async #run(graph: GraphName, inputs: Tensors): Promise<Tensors> {
-    const session = await this.#session(graph);
+  async #run(graph: GraphName, given: Tensors): Promise<Tensors> {
+    const inputs = mapValues(given, (tensor) =>
+      tensor.data.length > MOST_COPIED ? tensor : { ...tensor, data: tensor.data.slice() },
+    );
     const { input } = this.manifest;
     const rows = Object.values(inputs)[0].shape[0];
     if (rows === 0) throw new UserError("there are no rows. Give at least one.");
     const step = Math.ceil(VALUES_PER_RUN / Math.max(sizeOf(input.shape), 64));
     const runFrom = (start: number): Promise<Tensors> =>
-      session.run(
+      this.#graphs.run(
+        graph,
         mapValues(inputs, (tensor, name) => {
           const part = sliceRows(tensor, start, start + step);
           return name === "x" ? toFloats(part, input) : part;

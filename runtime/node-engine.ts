@@ -1,7 +1,14 @@
 import { existsSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { createEngine, type Device, type Engine, type OnnxRuntime } from "./engine.ts";
-import { messageOf, UserError } from "./errors.ts";
+import {
+  createEngine,
+  type Device,
+  type Engine,
+  missingDevice,
+  type OnnxRuntime,
+  withFallback,
+} from "./engine.ts";
+import { UserError } from "./errors.ts";
 
 export const nodeDevices = ["auto", "cpu", "wasm", "webgpu", "cuda"] as const;
 
@@ -38,8 +45,7 @@ async function gpuEngine(ort: OnnxRuntime | undefined, device: "webgpu" | "cuda"
     await (await engine.open(Buffer.from(PROBE_GRAPH, "base64"))).dispose();
     return engine;
   } catch (error) {
-    const reason = messageOf(error).trim().split("\n")[0];
-    throw new UserError(`the device "${device}" is not available here (${reason}). Use "cpu" or "auto".`);
+    throw missingDevice(device, error);
   }
 }
 
@@ -57,5 +63,5 @@ export async function nodeEngine(device: Device | "auto" = "auto"): Promise<Engi
     // Otherwise an idle session's threads spin on, and take cores from the next one.
     extra: { session: { force_spinning_stop: "1" } },
   });
-  return device === "auto" ? gpuEngine(ort, "cuda").catch(() => cpu) : cpu;
+  return device === "auto" ? withFallback(gpuEngine(ort, "cuda"), async () => cpu) : cpu;
 }

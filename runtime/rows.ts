@@ -7,11 +7,12 @@ import type {
 } from "../schemas/manifest.ts";
 import { firstNonFinite, type Shape, sameShape, showShape, sizeOf, type Tensor } from "../schemas/tensor.ts";
 import { UserError, within } from "./errors.ts";
+import { isPixels, type Pixels, pixelRows } from "./pixels.ts";
 
 export type Row = ArrayLike<number> | readonly Row[];
 
-/** `{ data, shape }`, a flat typed array, or an array of rows, which may be nested. */
-export type Rows = { data: ArrayLike<number>; shape: Shape } | Row;
+/** `{ data, shape }`, a flat typed array, or an array of rows, which may be nested; for images, also `ImageData`. */
+export type Rows = { data: ArrayLike<number>; shape: Shape } | Row | Pixels | readonly Pixels[];
 
 /** A label for all rows, a label for each, or vectors (one for all, or one for each). */
 export type Condition = Label | readonly Label[] | Rows;
@@ -116,6 +117,9 @@ export function toFloats(
 
 /** Messages number the rows from `firstRow`. */
 export function inputRows(rows: Rows, input: InputDescription, firstRow = 0): Tensor {
+  const pictures: unknown[] = Array.isArray(rows) ? rows : [rows];
+  if (pictures.length > 0 && pictures.every(isPixels))
+    return toFloats(pixelRows(pictures, input.shape), { fromBytes: true });
   const tensor = refuseNonFinite(fitRows(toTensor(rows), input.shape), firstRow);
   // 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far.
   const loud = input.fromBytes && !isBytes(tensor.data) ? tensor.data.findIndex((value) => value > 16) : -1;

@@ -30,6 +30,16 @@ export interface ConditionDescription {
 export const priorNames = ["normal", "uniform", "mixture", "learned"] as const;
 export type PriorName = (typeof priorNames)[number];
 
+/** runtime/test-vector.ts makes the inputs, and sketches the outputs. */
+export interface TestVector {
+  /** Whole numbers under `below`, or else floats in 0..1. */
+  inputs: Record<string, { shape: Shape; below?: number }>;
+  outputs: Record<string, { sums: number[]; tolerance: number }>;
+}
+
+export const precisions = ["fp32", "fp16", "int8"] as const;
+export type Precision = (typeof precisions)[number];
+
 export interface Manifest {
   format: typeof BUNDLE_FORMAT;
   version: number;
@@ -41,7 +51,14 @@ export interface Manifest {
   priors: PriorName[];
   /** How many earlier codes the learned prior reads. */
   priorContext?: number;
-  precision: "fp32";
+  /** How the graphs store their weights. */
+  precision: Precision;
+  /** By graph's file. A GPU must get a graph's right before it runs that graph. */
+  testVectors?: Record<string, TestVector>;
+  /** Set if the encoder was left out. */
+  only?: "decoder";
+  /** Those of `files` that make the folder a web page. */
+  web?: string[];
   /** For people and `aec inspect`; the runtime reads none of it. */
   about: {
     /** The checked model, without paths or code. */

@@ -1,0 +1,19 @@
+import { loadBuild } from "./browser-builds.ts";
+import { createEngine, type Engine, withFallback } from "./engine.ts";
+import { UserError } from "./errors.ts";
+import type { LoadOptions } from "./public.ts";
+
+const browserDevices = ["auto", "webgpu", "wasm", "cpu"];
+
+/** "auto" is WebGPU where that works, else WebAssembly, which is also what "cpu" means here. */
+export async function browserEngine(options: LoadOptions): Promise<Engine> {
+  const { device = "auto" } = options;
+  if (!browserDevices.includes(device))
+    throw new UserError(
+      `"${device}" is not a device of a browser. Choose from ${browserDevices.join(", ")}.`,
+    );
+  const wasm = async (): Promise<Engine> => createEngine(await loadBuild("wasm", options), "wasm");
+  const webgpu = async (): Promise<Engine> => (await import("./webgpu-engine.ts")).webgpuEngine(options);
+  if (device === "webgpu") return webgpu();
+  return device === "auto" && navigator.gpu ? withFallback(webgpu(), wasm) : wasm();
+}

@@ -1,0 +1,94 @@
+import type { Tensors } from "../schemas/tensor.ts";
+import type { Bundle } from "./bundle.ts";
+import type { Device, Engine, Session } from "./engine.ts";
+import { AecError, messageOf } from "./errors.ts";
+import { matches, testInputs } from "./test-vector.ts";
+
+/** A call moves to another engine at most this often: to a new GPU device, and from there to the CPU. */
+const MOST_MOVES = 2;
+
+/** The engine's failure, not the file's: another engine may succeed. */
+class EngineError extends AecError {}
+
+/** A bundle's graphs on a device. Each is opened on first use, and all move on if the device fails. */
+export class Graphs {
+  readonly #bundle: Bundle;
+  readonly #sessions = new Map<string, Promise<Session>>();
+  #engine: Engine;
+  #moving?: Promise<boolean>;
+
+  constructor(bundle: Bundle, engine: Engine) {
+    this.#bundle = bundle;
+    this.#engine = engine;
+  }
+
+  get device(): Device {
+    return this.#engine.device;
+  }
+
+  async run(graph: string, inputs: Tensors): Promise<Tensors> {
+    const file = `${graph}.onnx`;
+    for (let moves = 0; ; moves++) {
+      const engine = this.#engine;
+      try {
+        const session = await this.#session(file);
+        return await session.run(inputs).catch(this.#blame(file, engine));
+      } catch (error) {
+        if (!(error instanceof EngineError && moves < MOST_MOVES && (await this.#leave(engine)))) throw error;
+      }
+    }
+  }
+
+  async dispose(): Promise<void> {
+    const sessions = [...this.#sessions.values()];
+    this.#sessions.clear();
+    await Promise.allSettled(sessions.map(async (session) => (await session).dispose()));
+  }
+
+  #blame(file: string, { device }: Engine): (error: unknown) => never {
+    return (error) => {
+      throw new EngineError(`${file} failed on "${device}": ${messageOf(error)}`, { cause: error });
+    };
+  }
+
+  /** Whether another engine has taken the place of `failed`. Calls that fail together share one move. */
+  async #leave(failed: Engine): Promise<boolean> {
+    if (this.#engine !== failed) return true;
+    this.#moving ??= this.#move().finally(() => {
+      this.#moving = undefined;
+    });
+    return this.#moving;
+  }
+
+  async #move(): Promise<boolean> {
+    const successor = await this.#engine.successor?.();
+    if (!successor) return false;
+    this.#engine = successor;
+    await this.dispose();
+    return true;
+  }
+
+  #session(file: string): Promise<Session> {
+    const known = this.#sessions.get(file);
+    if (known) return known;
+    const session = this.#open(file, this.#engine);
+    this.#sessions.set(file, session);
+    // A failed load is tried again by the next call.
+    session.catch(() => this.#sessions.get(file) === session && this.#sessions.delete(file));
+    return session;
+  }
+
+  async #open(file: string, engine: Engine): Promise<Session> {
+    const blame = this.#blame(file, engine);
+    const session = await engine.open(await this.#bundle.file(file)).catch(blame);
+    const vector = this.#bundle.manifest.testVectors?.[file];
+    if (!vector || engine.device === "cpu" || engine.device === "wasm") return session;
+    try {
+      if (matches(vector, await session.run(testInputs(vector.inputs)))) return session;
+      throw new Error('the device gets the bundle\'s test vector wrong. Use "auto" or "cpu".');
+    } catch (error) {
+      await session.dispose();
+      return blame(error);
+    }
+  }
+}
