@@ -26,13 +26,9 @@ export function missingDevice(device: Device, cause: unknown): UserError {
   return new UserError(`the device "${device}" is not available here (${reason}). Use "cpu" or "auto".`);
 }
 
-/** `preferred` if it starts, and for as long as it or a successor of its own works; then `fallback`. */
-export async function withFallback(
-  preferred: Promise<Engine | undefined> | undefined,
-  fallback: () => Promise<Engine>,
-): Promise<Engine> {
-  const engine = await preferred?.catch(() => undefined);
-  return engine ? { ...engine, successor: () => withFallback(engine.successor?.(), fallback) } : fallback();
+/** `preferred` if it starts, and for as long as it works; then `fallback`. */
+export function withFallback(preferred: Promise<Engine>, fallback: () => Promise<Engine>): Promise<Engine> {
+  return preferred.then((engine) => ({ ...engine, successor: fallback }), fallback);
 }
 
 export function createEngine(

@@ -4,7 +4,7 @@ import type { Device, Engine, Session } from "./engine.ts";
 import { AecError, messageOf } from "./errors.ts";
 import { matches, testInputs } from "./test-vector.ts";
 
-/** A call moves to another engine at most this often: to a new GPU device, and from there to the CPU. */
+/** A call moves to another engine at most this often. */
 const MOST_MOVES = 2;
 
 /** The engine's failure, not the file's: another engine may succeed. */

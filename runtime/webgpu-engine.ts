@@ -54,7 +54,14 @@ export async function webgpuEngine(options: LoadOptions): Promise<Engine> {
   const onGpu = <Result>(action: () => Promise<Result>): Promise<Result> =>
     inTurn(async () => {
       refuseLost();
-      return action().finally(refuseLost);
+      const result = await action().catch((error: unknown) => {
+        // News of a loss comes after the failure that it caused, and another call on that device would never end.
+        gpu.lost = true;
+        gpu.device.destroy();
+        throw error;
+      });
+      refuseLost();
+      return result;
     });
   return {
     device: "webgpu",
