@@ -21,9 +21,10 @@ export async function evaluate(
 ): Promise<Measures> {
   // A condition for each row would not fit a sample.
   const mostRows = options.condition === undefined ? undefined : () => Infinity;
-  const [name, { rows: tensor }] = await sampleNamed(data, { column: options.column, mostRows });
-  return withSubject(location, options.device, (subject) => {
-    const x = within(name, () => inputRows(tensor, subject.model.manifest.input));
+  return withSubject(location, options.device, async (subject) => {
+    const { input } = subject.model.manifest;
+    const [name, { rows: tensor }] = await sampleNamed(data, { column: options.column, mostRows, input });
+    const x = within(name, () => inputRows(tensor, input));
     return measure(subject, x, options.condition, options);
   });
 }

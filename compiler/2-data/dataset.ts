@@ -10,6 +10,7 @@ import {
 import type { ConditionDescription, InputDescription, Label } from "../../schemas/manifest.ts";
 import type { InputKind, ModelSpec } from "../../schemas/model-spec.ts";
 import { type Shape, showShape, sizeOf, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
+import { listImages } from "./images/listing.ts";
 import { isNamedSet } from "./named-sets.ts";
 import { readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
 import type { SourceBatch } from "./stream/source.ts";
@@ -89,6 +90,14 @@ function describeLabels(tensor: Tensor, { total, positions }: Sample): Labels {
   };
 }
 
+/** Sub-folders past the limit of classes only order the files, and label nothing. */
+function folderLabels(folders: string[], { positions }: Sample): Labels | undefined {
+  const labels = [...new Set(folders)];
+  if (labels.length > MOST_CLASSES) return undefined;
+  const data = Int32Array.from(positions ?? folders.keys(), (row) => labels.indexOf(folders[row]));
+  return { width: labels.length, labels, values: { data, shape: [data.length] } };
+}
+
 export async function readNamed(
   source: DataSource,
   part: "images" | "labels",
@@ -113,19 +122,22 @@ export async function sampleNamed(
   return [name, { rows, total: rows.shape[0] }];
 }
 
-/** A named set brings its own labels. */
+/** A named set brings its own labels, and so does a folder of images in sub-folders. */
 export async function loadDataset(
   data: DataSource,
   labelSource: DataSource | undefined,
   stated: ModelSpec["input"],
   options: SampleOptions = {},
 ): Promise<Dataset> {
-  const [name, sample] = await sampleNamed(data, options);
+  const [name, sample] = await sampleNamed(data, { ...options, input: stated });
   const { rows: tensor, total } = sample;
   const input = within(name, () => describeInput(tensor, stated));
   const rows = within(name, () => refuseNonFinite(fitRows(tensor, input.shape)));
   const source = labelSource ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
-  if (source === undefined) return { name, input, rows, total };
+  if (source === undefined) {
+    const folders = typeof data === "string" ? (await listImages(data))?.labels : undefined;
+    return { name, input, rows, total, labels: folders && folderLabels(folders, sample) };
+  }
   const [labelsName, labels] = await readNamed(source, "labels");
   return { name, input, rows, total, labels: within(labelsName, () => describeLabels(labels, sample)) };
 }

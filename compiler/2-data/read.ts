@@ -76,8 +76,12 @@ export function readSample(paths: string | string[], options: SampleOptions = {}
 }
 
 /** Reads a data file or a folder of them whole; or one part of a named set. */
-export function readArray(path: string, part: "images" | "labels" = "images"): Promise<Tensor> {
-  return withSource(path, { part }, async (source) => {
+export function readArray(
+  path: string,
+  part: "images" | "labels" = "images",
+  input?: SourceOptions["input"],
+): Promise<Tensor> {
+  return withSource(path, { part, input }, async (source) => {
     const shape = arrayShape(source);
     const parts: Tensor[] = [];
     let rows = 0;

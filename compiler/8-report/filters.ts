@@ -1,7 +1,7 @@
+import { isPicture } from "../../runtime/pixels.ts";
 import { range, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
 import type { Network } from "../4-network/network.ts";
 import { isWeighted } from "../4-network/weighted.ts";
-import { isPicture } from "./image-grid.ts";
 
 /** The first layer's strongest filters as images: grey is zero, and each has its own contrast. */
 export function firstLayerFilters(network: Network, weights: Tensors, most: number): Tensor | undefined {

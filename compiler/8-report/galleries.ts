@@ -1,7 +1,9 @@
 // Rows as pictures in the report: images as tiles, and anything else as lines.
+
+import { isPicture } from "../../runtime/pixels.ts";
 import { joinRows, range, sizeOf, sliceRows, type Tensor } from "../../schemas/tensor.ts";
 import { legend, sparkline } from "./charts.ts";
-import { imageGrid, isPicture, toUnitRange } from "./image-grid.ts";
+import { imageGrid, toUnitRange } from "./image-grid.ts";
 import { type Markup, markup } from "./markup.ts";
 
 const MOST_LINES = 8;

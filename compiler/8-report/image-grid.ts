@@ -1,13 +1,9 @@
 import { encode } from "fast-png";
 import { UserError } from "../../runtime/errors.ts";
+import { isPicture } from "../../runtime/pixels.ts";
 import { showShape, type Tensor } from "../../schemas/tensor.ts";
 
 const GAP = 2;
-
-/** Grey, grey with alpha, RGB or RGBA. */
-export function isPicture(rowShape: readonly number[]): boolean {
-  return rowShape.length === 3 && rowShape[2] <= 4;
-}
 
 /** Stretches images that are not in 0..1 to fill it. */
 export function toUnitRange({ data, shape }: Tensor): Tensor {

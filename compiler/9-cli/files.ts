@@ -1,9 +1,11 @@
 // What commands read and write.
 import { extname } from "node:path";
 import { UserError } from "../../runtime/errors.ts";
-import type { Condition } from "../../runtime/rows.ts";
+import { isPicture } from "../../runtime/pixels.ts";
+import { type Condition, conditionRows } from "../../runtime/rows.ts";
 import type { Manifest } from "../../schemas/manifest.ts";
 import { type Shape, showShape, type Tensor } from "../../schemas/tensor.ts";
+import { listImages } from "../2-data/images/listing.ts";
 import { isNamedSet } from "../2-data/named-sets.ts";
 import { writeNpy } from "../2-data/npy.ts";
 import { readArray } from "../2-data/read.ts";
@@ -11,7 +13,7 @@ import type { RowBatch, RowLayout } from "../2-data/stream/batch.ts";
 import { PIPE } from "../2-data/stream/bytes.ts";
 import { checkOutput, withOutput } from "../2-data/stream/output.ts";
 import { outputFormat, writeRows } from "../2-data/stream/writers.ts";
-import { imageGrid, isPicture, toUnitRange } from "../8-report/image-grid.ts";
+import { imageGrid, toUnitRange } from "../8-report/image-grid.ts";
 
 export interface ConditionArguments {
   data?: string;
@@ -19,7 +21,7 @@ export interface ConditionArguments {
   condition?: string;
 }
 
-/** From --condition, from --labels, or from the labels of a named set. */
+/** From --condition, from --labels, or from the labels of a named set or a folder of images. */
 export async function readCondition(
   { data, labels, condition }: ConditionArguments,
   manifest: Manifest,
@@ -30,7 +32,10 @@ export async function readCondition(
       : [condition.split(",").map((number) => (number.trim() ? Number(number) : Number.NaN))];
   }
   const source = labels ?? (manifest.condition && data && isNamedSet(data) ? data : undefined);
-  return source === undefined ? undefined : readArray(source, "labels");
+  if (source !== undefined) return readArray(source, "labels");
+  const expected = manifest.condition;
+  const folders = expected?.labels && data ? (await listImages(data))?.labels : undefined;
+  return expected && folders && conditionRows(folders, expected, folders.length);
 }
 
 /** Says what was written: on standard error, if the rows themselves went to standard output. */

@@ -6,6 +6,8 @@ import { inputRows } from "../../../runtime/rows.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
 import { type Shape, showShape, type Tensor } from "../../../schemas/tensor.ts";
 import { idxHeader, isIdx } from "../idx.ts";
+import { imageSource } from "../images/image-source.ts";
+import { byNumberedName, DATA_FILE, listImages } from "../images/listing.ts";
 import { isNamedSet, namedSetFile } from "../named-sets.ts";
 import { isNpy, npyHeader } from "../npy.ts";
 import type { RowBatch, RowFile, RowLayout } from "./batch.ts";
@@ -18,6 +20,8 @@ export interface SourceOptions {
   column?: string;
   /** Of a named set. */
   part?: "images" | "labels";
+  /** What is known of the model's input. Image files are fitted to it. */
+  input?: Partial<InputDescription>;
 }
 
 /** `file` and `firstRow` place a batch for messages: `firstRow` counts within that file. */
@@ -37,7 +41,6 @@ export interface RowSource extends RowLayout {
 
 /** Enough for any header, and for two of the widest .fvecs rows. */
 const HEAD_BYTES = 2 ** 19;
-const DATA_FILE = /\.(npy|parquet|[fbi]vecs)(\.gz)?$/i;
 
 async function recognise(path: string, input: ByteInput, { column }: SourceOptions): Promise<RowFile> {
   const head = Buffer.from((await input.bytes.peek(HEAD_BYTES)).buffer);
@@ -83,13 +86,13 @@ async function filesOf(path: string): Promise<string[]> {
     return [path];
   const names = (await readdir(path, { recursive: true }))
     .filter((name) => DATA_FILE.test(name) && !name.split(sep).some((part) => /^[._]/.test(part)))
-    .sort(new Intl.Collator("en", { numeric: true }).compare);
+    .sort(byNumberedName);
   const paths = names.map((name) => join(path, name));
   const kinds = await Promise.all(paths.map((each) => stat(each).catch(() => undefined)));
   const files = paths.filter((_, index) => !kinds[index]?.isDirectory());
   if (files.length > 0) return files;
   throw new UserError(
-    `${path}: this is a folder with no .npy, .fvecs, .bvecs or Parquet file. Name a data file.`,
+    `${path}: this is a folder with no image, .npy, .fvecs, .bvecs or Parquet file. Name a data file.`,
   );
 }
 
@@ -101,6 +104,8 @@ function describe({ array, columns }: RowLayout): string {
 /** Every file is looked at before any is read, so that a stray one is refused at once. */
 export async function openSource(paths: string | string[], options: SourceOptions = {}): Promise<RowSource> {
   const given = [paths].flat();
+  const images = given.length === 1 && !isNamedSet(given[0]) && (await listImages(given[0]));
+  if (images) return imageSource(given[0], images, options.input);
   const files = (await Promise.all(given.map(filesOf))).flat();
   const layouts: RowLayout[] = [];
   // A pipe cannot be opened twice.

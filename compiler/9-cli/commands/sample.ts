@@ -26,7 +26,7 @@ async function between(
   steps: number,
   condition?: Condition,
 ): Promise<Floats> {
-  const tensor = await readArray(data);
+  const tensor = await readArray(data, "images", model.manifest.input);
   const rows = within(data, () => inputRows(tensor, model.manifest.input));
   const ends = /^(\d+)[,:](\d+)$/
     .exec(given.between ?? "")

@@ -65,7 +65,7 @@ export async function transformCommand(direction: Direction, given: Arguments): 
   const { manifest } = model;
   const { shape } = direction === "encode" ? manifest.latent : manifest.input;
   const condition = await readCondition(given, manifest);
-  await withSource(given.data, given, async (source) => {
+  await withSource(given.data, { ...given, input: manifest.input }, async (source) => {
     arrayShape(source);
     const inputs = [...source.files, given.labels];
     const batches = transformed(model, direction, source, condition);
