@@ -1,14 +1,11 @@
-// Builds dist/web/: the runtime for pages that have no bundler, which `aec export --web` and `aec serve` hand out.
-import { rmSync } from "node:fs";
-import { defineConfig } from "rolldown";
+// Builds what `aec export --web` and `aec serve` hand to a browser: the runtime, and the two pages.
+import { readFileSync } from "node:fs";
+import { defineConfig, type RolldownOptions } from "rolldown";
 
-rmSync("dist/web", { recursive: true, force: true });
-
-export default defineConfig({
+/** The engine's files lie beside ours. */
+const runtime: RolldownOptions = {
   input: { aec: "runtime/browser.ts" },
-  platform: "browser",
   external: /^onnxruntime-web\//,
-  // The engine's files lie beside ours, under their own names.
   plugins: [
     {
       name: "engine-beside",
@@ -17,8 +14,34 @@ export default defineConfig({
   ],
   output: {
     dir: "dist/web",
+    cleanDir: true,
     minify: true,
     chunkFileNames: "aec-[name].js",
     paths: { "onnxruntime-web/wasm": "./ort.wasm.js", "onnxruntime-web/webgpu": "./ort.webgpu.js" },
   },
-});
+};
+
+/** A folder of pages/, left readable, with the runtime as ./aec.js. */
+function page(name: string, scripts: string[], assets: string[]): RolldownOptions {
+  return {
+    input: scripts.map((script) => `pages/${name}/${script}`),
+    external: "aec-onnx/runtime",
+    experimental: { attachDebugInfo: "none" },
+    plugins: [
+      {
+        name: "assets",
+        buildStart() {
+          for (const fileName of assets)
+            this.emitFile({ type: "asset", fileName, source: readFileSync(`pages/${name}/${fileName}`) });
+        },
+      },
+    ],
+    output: { dir: `dist/${name}`, cleanDir: true, paths: { "aec-onnx/runtime": "./aec.js" } },
+  };
+}
+
+export default defineConfig([
+  runtime,
+  page("example-page", ["example.ts", "model.ts"], ["index.html"]),
+  page("playground", ["playground.ts"], ["index.html", "playground.css"]),
+]);

@@ -2,7 +2,7 @@ import type { Device } from "../runtime/engine.ts";
 import { UserError } from "../runtime/errors.ts";
 import { nodeEngine } from "../runtime/node-engine.ts";
 import { MIXTURE_FILE } from "../runtime/priors.ts";
-import type { Manifest } from "../schemas/manifest.ts";
+import type { Precision } from "../schemas/manifest.ts";
 import { writeSafetensors } from "../schemas/safetensors.ts";
 import { showShape } from "../schemas/tensor.ts";
 import type { Model } from "./1-dsl/model.ts";
@@ -10,10 +10,10 @@ import type { History, Observer } from "./5-training/fit.ts";
 import { inferenceInputs, type Job, train } from "./5-training/train.ts";
 import { type BackendName, chooseBackend } from "./6-backends/choose.ts";
 import { describeBundle } from "./7-export/describe.ts";
-import { checkDestination, withManifest, writeFolder } from "./7-export/folder.ts";
+import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
+import { checkDestination, writeFolder } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
 import { sourceFiles } from "./7-export/source.ts";
-import { testVectors } from "./7-export/test-vectors.ts";
 import { verifyExport } from "./7-export/verify.ts";
 import type { Measures } from "./8-report/measures/measure.ts";
 import { writeReport } from "./8-report/report.ts";
@@ -25,14 +25,15 @@ export interface CompileOptions extends PlanOptions, Observer {
   backend?: BackendName;
   /** Where to train. */
   device?: Device | "auto";
+  /** How the graphs store their weights. Default: "fp32". */
+  precision?: Precision;
   /** Replace a bundle that stored codes may depend on. */
   force?: boolean;
 }
 
-export interface CompileResult {
+export interface CompileResult extends Omit<Finished, "files"> {
   bundle: string;
   report: string;
-  manifest: Manifest;
   histories: History[];
   /** On held-out rows, from the exported graphs. */
   measures: Measures;
@@ -43,6 +44,7 @@ const PROBE_ROWS = 64;
 /** Trains a model, exports it, checks the exported graphs, and writes the bundle and its report. */
 export async function compile(model: Model | string, options: CompileOptions = {}): Promise<CompileResult> {
   const { out = "model.aec", force = false } = options;
+  const precision = checkPrecision(options.precision ?? "fp32");
   await checkDestination(out, force);
   const loaded = await loadModel(model, options);
   if (!loaded.data)
@@ -70,13 +72,20 @@ export async function compile(model: Model | string, options: CompileOptions = {
   say(`The exported graphs match the trained model to ${difference.toExponential(0)}.`);
 
   const mixture = trained.mixture && { [MIXTURE_FILE]: writeSafetensors(trained.mixture) };
-  const { files, manifest } = withManifest(
-    { ...graphs, ...mixture, ...sourceFiles(trained) },
-    {
-      ...describeBundle(job, trained),
-      testVectors: await testVectors(graphs, network.latent.description, cpu),
-    },
-  );
+  const fp32 = { ...graphs, ...mixture, ...sourceFiles(trained) };
+  const finish = (wanted: Precision): Promise<Finished> =>
+    finishBundle(fp32, describeBundle(job, trained), wanted, cpu);
+  const { files, ...finished } = await finish(precision).catch(async (error: unknown) => {
+    // The training is not thrown away with the precision.
+    await writeFolder(out, (await finish("fp32")).files, force);
+    say(`${out} was written in fp32 instead.`);
+    throw error;
+  });
   await writeFolder(out, files, force);
-  return { bundle: out, manifest, histories: trained.histories, ...(await writeReport(out, job, trained)) };
+  return {
+    bundle: out,
+    ...finished,
+    histories: trained.histories,
+    ...(await writeReport(out, job, trained)),
+  };
 }

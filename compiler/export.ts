@@ -1,49 +1,86 @@
-import { openBundle } from "../runtime/bundle.ts";
+import { type Bundle, openBundle } from "../runtime/bundle.ts";
+import type { Engine } from "../runtime/engine.ts";
+import { UserError, within } from "../runtime/errors.ts";
 import { nodeEngine } from "../runtime/node-engine.ts";
 import { nodeSource } from "../runtime/node-source.ts";
-import { Random } from "../runtime/random.ts";
-import type { Manifest } from "../schemas/manifest.ts";
-import { sizeOf, type Tensors } from "../schemas/tensor.ts";
+import { testInputs } from "../runtime/test-vector.ts";
+import type { Manifest, Precision } from "../schemas/manifest.ts";
+import type { Tensors } from "../schemas/tensor.ts";
 import { onnxBackend } from "./6-backends/onnx/backend.ts";
-import { checkDestination, withManifest, writeFolder } from "./7-export/folder.ts";
+import { DECODING_FILES, withoutEncoder } from "./7-export/decoder-only.ts";
+import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
+import { checkDestination, writeFolder } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
-import { type Files, readSource } from "./7-export/source.ts";
+import { type Files, hasSource, readSource, SOURCE_FILES } from "./7-export/source.ts";
 import { verifyExport } from "./7-export/verify.ts";
+import { webFiles } from "./7-export/web.ts";
 
 export interface ExportOptions {
   out: string;
-  /** Replace a bundle that stored codes may depend on. */
+  /** How the graphs store their weights. Default: as the bundle's do. */
+  precision?: Precision;
+  /** Keep what decoding and sampling need, and nothing else. */
+  only?: "decoder";
+  /** Accept that the decoder of a model with tied weights reveals its encoder. */
+  allowTied?: boolean;
+  /** Add the runtime, its engine, a typed module and an example page, for a static host. */
+  web?: boolean;
+  /** Replace a bundle that holds what the new one does not, or that stored codes may depend on. */
   force?: boolean;
 }
 
+export type ExportResult = Omit<Finished, "files">;
+
 /** A bundle holds no data, so its graphs are checked on random rows. */
 function syntheticProbe({ input, condition }: Manifest, rows: number): Tensors {
-  const random = new Random("probe");
-  const shapes = { x: [rows, ...input.shape], ...(condition && { condition: [rows, condition.width] }) };
-  return Object.fromEntries(
-    Object.entries(shapes).map(([name, shape]) => [
-      name,
-      { data: random.uniforms(new Float32Array(sizeOf(shape))), shape },
-    ]),
-  );
+  return testInputs({
+    x: { shape: [rows, ...input.shape] },
+    ...(condition && { condition: { shape: [rows, condition.width] } }),
+  });
 }
 
-/** Writes a bundle's ONNX graphs again from what the bundle itself holds, without training. */
-export async function exportBundle(
-  location: string,
-  { out, force = false }: ExportOptions,
-): Promise<Manifest> {
-  await checkDestination(out, force);
-  const bundle = await openBundle(nodeSource(location));
+/** The float32 graphs, written afresh from the stored weights and checked against them. */
+async function freshGraphs(bundle: Bundle, engine: Engine): Promise<Files> {
   const source = await readSource(bundle);
   const graphs = onnxFiles(source);
-  const engine = await nodeEngine("cpu");
   await verifyExport(source, graphs, syntheticProbe(bundle.manifest, 16), onnxBackend(engine), engine);
+  return graphs;
+}
 
-  const carried: Files = {};
-  for (const name of Object.keys(bundle.manifest.files))
-    if (!(name in graphs)) carried[name] = await bundle.file(name);
-  const { files, manifest } = withManifest({ ...graphs, ...carried }, bundle.manifest);
+/** A part of a bundle cannot give the whole back. */
+async function refuseToReplaceMore(out: string, { only }: Manifest): Promise<void> {
+  const earlier = (await openBundle(nodeSource(out)).catch(() => undefined))?.manifest;
+  if (earlier && (hasSource(earlier) || (only && !earlier.only))) {
+    throw new UserError(
+      `${out} holds a model's weights, of which this export keeps only a part. Choose another --out, or add --force.`,
+    );
+  }
+}
+
+/** Writes a bundle again from what the bundle itself holds, without training. */
+export async function exportBundle(location: string, options: ExportOptions): Promise<ExportResult> {
+  const { out, only, web = false, force = false, allowTied = false } = options;
+  await checkDestination(out, force);
+  const bundle = await openBundle(nodeSource(location));
+  const { web: oldWebFiles = [], ...whole } = bundle.manifest;
+  const manifest = only ? within(location, () => withoutEncoder(whole, allowTied)) : whole;
+  const precision = checkPrecision(options.precision ?? whole.precision);
+  const stored = hasSource(whole) ? "fp32" : whole.precision;
+  if (stored !== "fp32" && stored !== precision)
+    throw new UserError(`${location} keeps its weights only in ${stored}. Export from the whole bundle.`);
+  if (!force && (only || web || !hasSource(whole))) await refuseToReplaceMore(out, manifest);
+
+  const engine = await nodeEngine("cpu");
+  const fresh = hasSource(whole) ? await freshGraphs(bundle, engine) : {};
+  const left = [...oldWebFiles, ...(web ? SOURCE_FILES : [])];
+  const kept: Files = {};
+  for (const name of Object.keys(whole.files)) {
+    if (only ? DECODING_FILES.includes(name) : !left.includes(name))
+      kept[name] = fresh[name] ?? (await bundle.file(name));
+  }
+  const page = web ? await webFiles(manifest) : {};
+  const description = { ...manifest, precision: stored, ...(web && { web: Object.keys(page) }) };
+  const { files, ...result } = await finishBundle({ ...kept, ...page }, description, precision, engine);
   await writeFolder(out, files, force);
-  return manifest;
+  return result;
 }

@@ -42,6 +42,13 @@ export async function checkDestination(out: string, force: boolean): Promise<voi
     throw new UserError(
       `${out} holds ${foreign}, which is not part of the bundle and would be lost. Move it, or choose another --out.`,
     );
+  for (const name of force ? [] : (earlier.manifest.web ?? []).filter((each) => names.includes(each))) {
+    await earlier.file(name).catch(() => {
+      throw new UserError(
+        `${join(out, name)} was edited, and the edits would be lost. Move it, choose another --out, or add --force.`,
+      );
+    });
+  }
   if (earlier.manifest.latent.kind === "codebook" && !force) {
     throw new UserError(
       `${out} holds a codebook, and codes stored with it cannot be decoded without it. Choose another --out, or add --force.`,

@@ -1,5 +1,6 @@
 // What a bundle keeps so that it can be exported again and measured: its graphs as IR, and their weights.
 import type { Bundle } from "../../runtime/bundle.ts";
+import type { Manifest } from "../../schemas/manifest.ts";
 import { type FloatTensors, readSafetensors, writeSafetensors } from "../../schemas/safetensors.ts";
 import { mapValues, type Tensors } from "../../schemas/tensor.ts";
 import { type Graph, inputsOf } from "../3-graph/ir.ts";
@@ -15,6 +16,12 @@ export interface ModelSource {
 
 const GRAPHS_FILE = "graphs.json";
 const WEIGHTS_FILE = "weights.safetensors";
+export const SOURCE_FILES = [GRAPHS_FILE, WEIGHTS_FILE];
+
+/** A decoder on its own, and a folder for the web, are exported without. */
+export function hasSource({ files }: Manifest): boolean {
+  return GRAPHS_FILE in files;
+}
 
 /** Keeps only the weights that the graphs read, which leaves out the state of training. */
 export function sourceFiles({ graphs, weights }: ModelSource): Files {

@@ -2,7 +2,7 @@ import type { Engine } from "../../runtime/engine.ts";
 import { SKETCH_SUMS, sketch, testInputs } from "../../runtime/test-vector.ts";
 import type { LatentDescription, TestVector } from "../../schemas/manifest.ts";
 import { elementTypes } from "../../schemas/onnx.ts";
-import { firstNonFinite, type TensorData } from "../../schemas/tensor.ts";
+import { firstNonFinite, type TensorData, type Tensors } from "../../schemas/tensor.ts";
 import { decodeModel } from "./onnx/protobuf.ts";
 import type { Files } from "./source.ts";
 
@@ -10,9 +10,22 @@ const ROWS = 2;
 /** Of the largest value, for each value. It leaves room for CUDA, which multiplies with 10-bit mantissas. */
 const TOLERANCE = 2e-3;
 
-function describeInputs(graph: Uint8Array, latent: LatentDescription): TestVector["inputs"] {
+export function onnxEntries(files: Files): Array<[file: string, graph: Uint8Array]> {
+  return Object.entries(files).filter(([name]) => name.endsWith(".onnx"));
+}
+
+export async function runGraph(engine: Engine, graph: Uint8Array, inputs: Tensors): Promise<Tensors> {
+  const session = await engine.open(graph);
+  return session.run(inputs).finally(session.dispose);
+}
+
+export function describeInputs(
+  graph: Uint8Array,
+  latent: LatentDescription,
+  rows: number,
+): TestVector["inputs"] {
   const entries = decodeModel(graph).graph.input.map(({ name, type: { tensorType } }) => {
-    const shape = tensorType.shape.dim.map((extent) => ("dimValue" in extent ? extent.dimValue : ROWS));
+    const shape = tensorType.shape.dim.map((extent) => ("dimValue" in extent ? extent.dimValue : rows));
     // Zero is a valid index of any other kind.
     const below = name === "codes" && latent.kind === "codebook" ? latent.size : 1;
     return [name, tensorType.elemType === elementTypes.int32 ? { shape, below } : { shape }];
@@ -36,10 +49,9 @@ export async function testVectors(
   engine: Engine,
 ): Promise<Record<string, TestVector>> {
   const vectors: Record<string, TestVector> = {};
-  for (const [file, graph] of Object.entries(files).filter(([name]) => name.endsWith(".onnx"))) {
-    const inputs = describeInputs(graph, latent);
-    const session = await engine.open(graph);
-    const results = await session.run(testInputs(inputs)).finally(session.dispose);
+  for (const [file, graph] of onnxEntries(files)) {
+    const inputs = describeInputs(graph, latent, ROWS);
+    const results = await runGraph(engine, graph, testInputs(inputs));
     const finite = Object.entries(results).filter(([, { data }]) => firstNonFinite(data) < 0);
     const outputs = Object.fromEntries(finite.map(([name, { data }]) => [name, describeOutput(data)]));
     vectors[file] = { inputs, outputs };

@@ -1,5 +1,6 @@
 // Options that several commands share.
 import { UserError } from "../../runtime/errors.ts";
+import { precisions } from "../../schemas/manifest.ts";
 
 export function text<Extra extends object = object>(describe: string, extra?: Extra) {
   return { type: "string", requiresArg: true, describe, ...(extra as Extra) } as const;
@@ -36,7 +37,7 @@ export function output(describe: string) {
 export const bundle = required("A bundle's folder");
 export const model = required("A TypeScript file whose default export is a model");
 export const data = required(
-  "A .npy, IDX, .fvecs, .bvecs or Parquet file, a folder of them, - for a pipe, fashion-sample[:test] or fashion-mnist[:test]",
+  "A .npy, IDX, .fvecs, .bvecs or Parquet file, a folder of them or of images, - for a pipe, fashion-sample[:test] or fashion-mnist[:test]",
 );
 export const column = text("Which list column of a Parquet file is the vector, where there are several");
 export const labels = text("A .npy or IDX file with a class or a vector for each row");
@@ -47,6 +48,7 @@ export const device = text("Where to run", {
   choices: ["auto", "cpu", "wasm", "webgpu", "cuda"] as const,
   default: "auto" as const,
 });
+export const precision = text("How the graphs store their weights", { choices: precisions });
 export const force = {
   type: "boolean",
   describe: "Replace a bundle that stored codes may depend on",

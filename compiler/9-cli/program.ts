@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import yargs, { type Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
 import { priorNames } from "../../schemas/manifest.ts";
+import { deployCommands } from "./deploy-commands.ts";
 import {
   bundle,
   column,
@@ -14,6 +15,7 @@ import {
   labels,
   model,
   output,
+  precision,
   text,
   wholeNumber,
 } from "./options.ts";
@@ -40,6 +42,7 @@ function modelCommands(cli: Argv): Argv {
               default: "auto" as const,
             }),
             device,
+            precision,
             force,
           })
           .example("$0 compile model.ts", "Train on the model's own data")
@@ -64,16 +67,6 @@ function modelCommands(cli: Argv): Argv {
           .options({ data: dataOverride, column, labels })
           .example("$0 check model.ts --data x.npy", "See whether the model fits the data"),
       async (given) => (await import("./commands/check.ts")).checkCommand(given),
-    )
-    .command(
-      "export <bundle>",
-      "Export a bundle again, without training",
-      (command) =>
-        command
-          .positional("bundle", bundle)
-          .options({ out: output("The new bundle's folder"), force })
-          .example("$0 export model.aec --out again.aec", "Write the graphs afresh"),
-      async (given) => (await import("./commands/export.ts")).exportCommand(given),
     );
 }
 
@@ -202,5 +195,5 @@ export function program(words: string[]): Argv {
       const reason = message.replace(/\s*\n\s*/g, " ").replace(/([^.?])$/, "$1.");
       throw new UserError(`aec: ${reason} Add --help to see what it takes.`);
     });
-  return bundleCommands(modelCommands(cli));
+  return deployCommands(bundleCommands(modelCommands(cli)));
 }

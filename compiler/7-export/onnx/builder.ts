@@ -34,10 +34,16 @@ export function valueInfo(
 export class OnnxBuilder {
   readonly #nodes: NodeProto[] = [];
   readonly #initializers: TensorProto[] = [];
+  readonly #prefix: string;
   #count = 0;
 
+  /** `prefix` keeps these names apart from another builder's in the same graph. */
+  constructor(prefix = "") {
+    this.#prefix = prefix;
+  }
+
   #fresh(stem: string): string {
-    return `${stem}_${this.#count++}`;
+    return `${this.#prefix}${stem}_${this.#count++}`;
   }
 
   nodeWithOutputs(

@@ -1,12 +1,15 @@
 import { figuresOf, formatBytes } from "../../8-report/figures.ts";
 import { type CompileOptions, compile } from "../../compile.ts";
+import { printComparisons } from "../precision-table.ts";
 import { printTable, progressPrinter } from "../terminal.ts";
 
 export async function compileCommand(given: CompileOptions & { model: string }): Promise<void> {
   const printer = progressPrinter();
-  const { bundle, report, manifest, measures } = await compile(given.model, { ...given, ...printer }).finally(
-    printer.end,
-  );
+  const { bundle, report, manifest, measures, comparisons } = await compile(given.model, {
+    ...given,
+    ...printer,
+  }).finally(printer.end);
+  printComparisons(manifest.precision, comparisons);
   const sizes = ["encoder.onnx", "decoder.onnx"].map(
     (name) => `${name} ${formatBytes(manifest.files[name].bytes)}`,
   );

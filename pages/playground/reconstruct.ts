@@ -1,0 +1,50 @@
+import { isPicture, pixelRows } from "../../runtime/pixels.ts";
+import { toFloats } from "../../runtime/rows.ts";
+import { byId, create, say, showError } from "./dom.ts";
+import { contextOf } from "./paint.ts";
+import type { State } from "./state.ts";
+
+/** Scaled to cover the model's size and cropped about the centre, as the images of a training folder are. */
+async function readPicture(file: File, width: number, height: number): Promise<ImageData> {
+  const bitmap = await createImageBitmap(file).catch(() => {
+    throw new Error(`${file.name} is not an image that this browser can read. Try a PNG, JPEG or WebP file.`);
+  });
+  const scale = Math.max(width / bitmap.width, height / bitmap.height);
+  const [across, down] = [scale * bitmap.width, scale * bitmap.height];
+  const context = contextOf(create("canvas"), width, height);
+  context.imageSmoothingQuality = "high";
+  context.drawImage(bitmap, (width - across) / 2, (height - down) / 2, across, down);
+  bitmap.close();
+  return context.getImageData(0, 0, width, height);
+}
+
+export function showReconstruct(state: State): void {
+  const { input, only, likelihood } = state.model.manifest;
+  if (only || !isPicture(input.shape) || !(input.fromBytes || likelihood === "bernoulli")) return;
+  const [height, width] = input.shape;
+  const chooser = byId<HTMLInputElement>("file");
+
+  async function reconstruct(file?: File): Promise<void> {
+    if (!file) return;
+    const x = toFloats(pixelRows([await readPicture(file, width, height)], input.shape), { fromBytes: true });
+    const { data } = await state.model.encode(x, { condition: state.condition });
+    say("");
+    state.paint(byId("dropped"), x, 1);
+    byId("original").hidden = false;
+    state.move(data);
+  }
+
+  byId("reconstruct").hidden = false;
+  byId("choose-file").onclick = () => chooser.click();
+  chooser.onchange = () => {
+    reconstruct(chooser.files?.[0]).catch(showError);
+    chooser.value = "";
+  };
+  for (const name of ["dragover", "dragleave", "drop"] as const) {
+    document.addEventListener(name, (event) => {
+      event.preventDefault();
+      document.body.classList.toggle("dropping", name === "dragover");
+      if (name === "drop") reconstruct(event.dataTransfer?.files[0]).catch(showError);
+    });
+  }
+}
