@@ -121,7 +121,7 @@ test("top-k keeps exactly k units, and dead ones are revived", async () => {
 
 const draws = { uniform: uniforms(unseen.shape).data, normal: normals(unseen.shape).data };
 test.each([
-  [aec.gaussianNoise({ std: 0.5 }), (x, at) => x + 0.5 * draws.normal[at]],
+  [aec.gaussianNoise({ std: 0.8 }), (x, at) => x + 0.8 * draws.normal[at]],
   [aec.masking({ rate: 0.4 }), (x, at) => (draws.uniform[at] < 0.4 ? 0 : x)],
   [
     aec.saltAndPepper({ rate: 0.3 }),

@@ -51,6 +51,9 @@ export function convolutionMap(
   };
 }
 
+/** With a centred input only the bias can shift a unit's mean, so it must move faster than one weight does. */
+const CENTRED_BIAS_GAIN = 16;
+
 export interface WeightedOptions {
   /** The block whose weights this one shares. */
   tiedTo?: WeightedBlock;
@@ -82,17 +85,16 @@ export class WeightedBlock implements Block {
 
   weights(scope: Scope): Node {
     if (this.#options.tiedTo) return this.#options.tiedTo.weights(scope);
-    const start = uniform(activations[this.activation].gain / this.map.fanIn);
+    // Data seldom spans all its directions, and weights along the others stay as they started: so, small.
+    const gain = this.#options.inputMean ? activations.linear.gain : activations[this.activation].gain;
+    const start = uniform(gain / this.map.fanIn);
     return scope.variable(this.weightName, this.map.weightShape, "weight", start);
   }
 
   bias(scope: Scope): Node {
-    return scope.variable(
-      `${this.name}.bias`,
-      [this.units],
-      "parameter",
-      this.#options.initialBias ?? filled(0),
-    );
+    const { initialBias = filled(0), inputMean } = this.#options;
+    const bias = scope.variable(`${this.name}.bias`, [this.units], "parameter", initialBias);
+    return inputMean ? ops.mul(bias, CENTRED_BIAS_GAIN) : bias;
   }
 
   preactivation(scope: Scope, x: Node): Node {

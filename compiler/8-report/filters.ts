@@ -19,14 +19,13 @@ export function firstLayerFilters(network: Network, weights: Tensors, most: numb
       (_, index) => data[(Math.floor(index / shown) * channels + (index % shown)) * units + unit],
     );
     const magnitudes = values.map(Math.abs).sort();
-    return { values, strength: magnitudes[Math.floor(0.995 * magnitudes.length)] || 1 };
+    const strength = magnitudes.reduce((sum, magnitude) => sum + magnitude);
+    return { values, strength, peak: magnitudes[Math.floor(0.99 * magnitudes.length)] || 1 };
   });
   const strongest = filters.sort((a, b) => b.strength - a.strength).slice(0, most);
   return {
     data: Float32Array.from(
-      strongest.flatMap(({ values, strength }) =>
-        Array.from(values, (value) => 0.5 + value / (2 * strength)),
-      ),
+      strongest.flatMap(({ values, peak }) => Array.from(values, (value) => 0.5 + value / (2 * peak))),
     ),
     shape: [strongest.length, shape[0], shape[1], shown],
   };

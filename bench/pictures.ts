@@ -1,0 +1,71 @@
+// Trains each file of models/ as it stands and draws its picture for the docs. Usage: npm run pictures [-- NAME...]
+import { readdirSync, writeFileSync } from "node:fs";
+import { readArray } from "../compiler/2-data/read.ts";
+import { BATCH } from "../compiler/3-graph/ir.ts";
+import * as ops from "../compiler/3-graph/ops.ts";
+import { poolingWindow } from "../compiler/3-graph/windows.ts";
+import { runOnce } from "../compiler/6-backends/backend.ts";
+import { firstLayerFilters } from "../compiler/8-report/filters.ts";
+import { imageGrid } from "../compiler/8-report/image-grid.ts";
+import { corrupted } from "../compiler/8-report/measures/denoising.ts";
+import { reconstruct, type Subject, withSubject } from "../compiler/8-report/measures/subject.ts";
+import { compile } from "../compiler/compile.ts";
+import { type LoadedModel, loadModel, planModel } from "../compiler/plan.ts";
+import { normalGrid } from "../runtime/paths.ts";
+import { Random } from "../runtime/random.ts";
+import { toFloats } from "../runtime/rows.ts";
+import type { PriorName } from "../schemas/manifest.ts";
+import { joinRows, sliceRows, type Tensor } from "../schemas/tensor.ts";
+
+const COLUMNS = 14;
+const x = toFloats(sliceRows(await readArray("fashion-sample:test"), 0, COLUMNS), { fromBytes: true });
+const inputs = { ...x, shape: [COLUMNS, 28, 28, 1] };
+
+type Row = (subject: Subject, file: string) => Promise<Tensor>;
+
+const rebuilt: Row = async (subject) => joinRows([inputs, await reconstruct(subject, inputs, {})]);
+const samples =
+  (rows: number, prior?: PriorName): Row =>
+  ({ model }) =>
+    model.sample(rows * COLUMNS, { seed: 0, prior });
+const cleaned: Row = async (subject) => {
+  const noisy = await corrupted(subject, inputs, new Random(0));
+  return joinRows([noisy, await reconstruct(subject, noisy, {})]);
+};
+const filters: Row = async ({ weights }, file) => {
+  const loaded = await loadModel(file, {});
+  const network = planModel(loaded, (loaded.data as NonNullable<LoadedModel["data"]>).summary);
+  return firstLayerFilters(network, weights, COLUMNS) as Tensor;
+};
+const byClass: Row = ({ model }) => {
+  const condition = [0, 1, 7, 8].flatMap((label) => Array(COLUMNS).fill(label));
+  return model.sample(condition.length, { seed: 0, condition });
+};
+
+const layouts: Record<string, Row[]> = {
+  vae: [rebuilt, samples(2, "mixture")],
+  "vq-vae": [rebuilt, samples(2)],
+  "beta-vae": [({ model }) => model.decode(normalGrid(model.manifest.latent, COLUMNS))],
+  "conditional-vae": [byClass],
+  convolutional: [rebuilt],
+  custom: [rebuilt],
+  deep: [rebuilt, samples(1)],
+  shallow: [rebuilt, samples(1)],
+  rbm: [rebuilt, samples(1)],
+  denoising: [cleaned, filters],
+  stacked: [cleaned, filters],
+};
+
+const asked = process.argv.slice(2);
+for (const name of asked.length > 0 ? asked : readdirSync("models").map((file) => file.replace(".ts", ""))) {
+  const file = `models/${name}.ts`;
+  const { bundle, measures } = await compile(file, { out: `bench/out/${name}.aec`, force: true });
+  await withSubject(bundle, "cpu", async (subject) => {
+    const rows: Tensor[] = [];
+    for (const row of layouts[name] ?? [rebuilt, filters]) rows.push(await row(subject, file));
+    const doubled = ops.upsample(ops.input("small", [BATCH, 28, 28, 1]), poolingWindow([56, 56], [2, 2]));
+    const { images } = await runOnce(subject.backend, { images: doubled }, { small: joinRows(rows) });
+    writeFileSync(`docs/images/${name}.png`, imageGrid(images, COLUMNS));
+  });
+  console.log(`${name}: held-out squared error ${measures.squaredError.toFixed(1)}`);
+}
