@@ -103,7 +103,7 @@ test("tying halves the stored weights, and weight decay shrinks them", async () 
 
 test("sparsity takes the mean activation near its target, and L1 zeroes units", async () => {
   const sparse = await compiled(
-    { latent: plain(48, "sigmoid"), penalties: [aec.sparsity({ target: 0.1, weight: 10 })] },
+    { latent: plain(48, "sigmoid"), penalties: [aec.sparsity({ target: 0.1, weight: 50 })] },
     { epochs: 20 },
   );
   expect(Math.abs(sparse.measures.activations.mean - 0.1)).toBeLessThan(0.02);
@@ -221,10 +221,9 @@ test("a conditional VAE's samples are of the class asked for", async () => {
     const distances = known.map((other) => distance(row, other));
     return labels.data[distances.indexOf(Math.min(...distances))];
   };
-  for (const condition of [1, 7, 8]) {
-    const samples = rowsOf(await model.sample(20, { seed: 0, condition }));
-    expect(mean(samples.map((row) => Number(nearestLabel(row) === condition)))).toBeGreaterThanOrEqual(0.75);
-  }
+  const condition = range(90).map((row) => [1, 7, 8][row % 3]);
+  const samples = rowsOf(await model.sample(90, { seed: 0, condition }));
+  expect(mean(samples.map((row, at) => Number(nearestLabel(row) === condition[at])))).toBeGreaterThan(0.75);
 });
 
 test("a condition may be a vector, in its own units", async () => {

@@ -13,7 +13,7 @@ const FEWEST_STEPS = 3000;
 /** Adam moves every weight by about the rate, so a layer's output moves in proportion to its fan-in. */
 function defaultRate(optimizer: Recipe["optimizer"], fanIns: readonly number[]): number {
   if (optimizer === "sgd") return 1e-3;
-  return Math.min(4e-3, 6 / fanIns.reduce((total, fanIn) => total + fanIn, 0));
+  return Math.min(4e-3, 4.5 / fanIns.reduce((total, fanIn) => total + fanIn, 0));
 }
 
 /** `fanIns` are those of the weighted layers that train together. */
