@@ -1,8 +1,10 @@
 // Real Chromium, with WebGPU in software, and a static host on loopback.
+import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
-import { chromium as playwright } from "playwright-core";
+import { type Browser, type BrowserContextOptions, type Page, chromium as playwright } from "playwright-core";
 import sirv from "sirv";
 import { webRuntimeFiles } from "../../compiler/7-export/web-runtime.ts";
 import { chromium } from "./optional.ts";
@@ -10,7 +12,7 @@ import { chromium } from "./optional.ts";
 /** Chromium maps this name to loopback, and does not trust it as it does localhost: no crypto.subtle, no WebGPU. */
 export const PLAIN_HOST = "plain.test";
 
-export function launchChromium(flags = []) {
+export function launchChromium({ optimised = false } = {}) {
   return playwright.launch({
     executablePath: chromium,
     args: [
@@ -18,35 +20,36 @@ export function launchChromium(flags = []) {
       "--use-webgpu-adapter=swiftshader",
       "--enable-features=Vulkan",
       "--disable-quic",
+      // Optimising the engine in the background takes longer than any test runs it.
+      ...(optimised ? [] : ["--js-flags=--liftoff-only"]),
       "--no-proxy-server",
       `--host-resolver-rules=MAP ${PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost`,
-      ...flags,
     ],
   });
 }
 
 /** Serves a folder as any static host would. `served` lists the paths asked for. */
-export async function hostFolder(folder, { isolated = false, gzip = false } = {}) {
+export async function hostFolder(folder: string, { isolated = false, gzip = false } = {}) {
   const files = sirv(folder, { dev: true, gzip });
-  const served = [];
+  const served: string[] = [];
   const server = createServer((request, response) => {
-    served.push(request.url);
+    served.push(String(request.url));
     if (isolated) {
       response.setHeader("Cross-Origin-Opener-Policy", "same-origin");
       response.setHeader("Cross-Origin-Embedder-Policy", "require-corp");
     }
     files(request, response);
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  await once(server.listen(0, "127.0.0.1"), "listening");
   const close = () => {
     server.closeAllConnections();
     server.close();
   };
-  return { url: `http://127.0.0.1:${server.address().port}`, served, close };
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, served, close };
 }
 
 /** Puts aec.js, the engine and a blank index.html in a folder. */
-export async function writeRuntime(folder) {
+export async function writeRuntime(folder: string) {
   mkdirSync(folder, { recursive: true });
   const blank = '<!doctype html><link rel="icon" href="data:,">';
   for (const [name, bytes] of Object.entries({ ...(await webRuntimeFiles()), "index.html": blank }))
@@ -57,9 +60,14 @@ export async function writeRuntime(folder) {
  * Opens `url` in a fresh profile and gives the page to `action`, with the URLs that it has asked for. Fails if
  * a request left the origin or an error went uncaught. `prepare` runs in the page before its own scripts.
  */
-export async function visit(browser, url, action, { prepare, ...contextOptions } = {}) {
+export async function visit<Result>(
+  browser: Browser,
+  url: string,
+  action: (page: Page, requests: string[]) => Promise<Result>,
+  { prepare, ...contextOptions }: BrowserContextOptions & { prepare?: () => void } = {},
+) {
   const context = await browser.newContext(contextOptions);
-  const [requests, errors] = [[], []];
+  const [requests, errors]: string[][] = [[], []];
   context.on("request", (request) => requests.push(request.url()));
   context.on("weberror", (error) => errors.push(error.error().message));
   try {
@@ -80,7 +88,7 @@ export async function visit(browser, url, action, { prepare, ...contextOptions }
  * Runs `action(runtime, argument)` in a page of a `writeRuntime` folder, or in a Worker of that page. It is
  * sent as text, so it sees nothing of the test's; the argument and the result must be plain data.
  */
-export function withRuntime(page, action, argument, { worker = false } = {}) {
+export function withRuntime(page: Page, action: unknown, argument?: unknown, { worker = false } = {}) {
   const runtime = JSON.stringify(new URL("aec.js", page.url()).href);
   const call = `import(${runtime}).then((runtime) => (${action})(runtime, ${JSON.stringify(argument)}))`;
   if (!worker) return page.evaluate(call);

@@ -5,7 +5,7 @@ import { fileURLToPath } from "node:url";
 
 export const root = fileURLToPath(new URL("../..", import.meta.url));
 
-const firstFound = (paths) => paths.find((path) => path && existsSync(path));
+const firstFound = (paths: Array<string | undefined>) => paths.find((path) => path && existsSync(path));
 const folders = (process.env.PATH ?? "").split(delimiter);
 
 export const chromium = firstFound([

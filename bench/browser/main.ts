@@ -1,0 +1,102 @@
+// Decoders in Chromium, on one WebAssembly thread: aec beside TensorFlow.js, in turns; and the precisions' size and error.
+// Usage: npm run bench:browser [-- IMAGES]. The models train once, on IMAGES or fashion-sample, into bench/out.
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import type { Page } from "playwright-core";
+import { formatBytes } from "../../compiler/8-report/figures.ts";
+import { printComparisons } from "../../compiler/9-cli/precision-table.ts";
+import { printTable } from "../../compiler/9-cli/terminal.ts";
+import { compile, exportBundle } from "../../compiler/index.ts";
+import { range } from "../../schemas/tensor.ts";
+import { hostFolder, launchChromium } from "../../test/support/browser.ts";
+import { buildSite, contestants } from "./site.ts";
+
+const OUT = "bench/out/browser";
+const ROUNDS = 5;
+const ROUND_MILLISECONDS = 250;
+const LOADS = 3;
+const BROADBAND = { offline: false, latency: 20, downloadThroughput: 50e6 / 8, uploadThroughput: -1 };
+
+const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
+const browser = await launchChromium({ optimised: true });
+
+/** With an empty cache. */
+async function open(url: string, network?: typeof BROADBAND): Promise<Page> {
+  const page = await browser.newPage();
+  if (network)
+    await (await page.context().newCDPSession(page)).send("Network.emulateNetworkConditions", network);
+  await page.goto(url);
+  await page.waitForFunction("globalThis.contestant");
+  return page;
+}
+
+async function firstPicture(url: string, network?: typeof BROADBAND): Promise<string> {
+  const times: number[] = [];
+  for (const _ of range(LOADS)) {
+    const page = await open(url, network);
+    times.push(await page.evaluate(() => contestant.firstPicture));
+    await page.close();
+  }
+  return `${median(times).toFixed(0)} ms`;
+}
+
+async function race(pages: Page[], rows: number): Promise<string[]> {
+  const [ours, theirs] = await Promise.all(
+    pages.map((page) => page.evaluate((n) => contestant.decode(n), rows)),
+  );
+  if (!ours.every((value, index) => Math.abs(value - theirs[index]) < 1e-4))
+    throw new Error("the two decoders disagree");
+  const times: number[][] = [[], []];
+  // The first two rounds warm the compilers up.
+  for (const _ of range(ROUNDS + 2)) {
+    for (const [index, page] of pages.entries())
+      times[index].push(
+        await page.evaluate(([n, time]) => contestant.time(n, time), [rows, ROUND_MILLISECONDS]),
+      );
+  }
+  const [aec, tfjs] = times.map((each) => median(each.slice(2)));
+  return [
+    `Batch ${rows}`,
+    `${aec.toPrecision(3)} ms`,
+    `${tfjs.toPrecision(3)} ms`,
+    `${(tfjs / aec).toFixed(2)}× (target 2×)`,
+  ];
+}
+
+async function compare(name: string): Promise<void> {
+  const [bundle, site] = [join(OUT, `${name}.aec`), join(OUT, name)];
+  if (!existsSync(bundle))
+    await compile(`bench/models/${name}.ts`, { data: process.argv[2] ?? "fashion-sample", out: bundle });
+  await buildSite(bundle, site);
+  const host = await hostFolder(site, { gzip: true });
+  const urls = contestants.map((each) => `${host.url}/${each}.html`);
+  const [pages, fetched]: [Page[], string[]] = [[], []];
+  for (const url of urls) {
+    pages.push(await open(url));
+    const sizes = host.served.splice(0).map((file) => statSync(join(site, `${file}.gz`)).size);
+    fetched.push(formatBytes(sizes.reduce((sum, size) => sum + size)));
+  }
+  const table = [[name, "aec", "TensorFlow.js", "Speed"], await race(pages, 1), await race(pages, 64)];
+  for (const page of pages) await page.close();
+  table.push(["Fetched, gzipped", ...fetched, ""]);
+  for (const network of [undefined, BROADBAND]) {
+    const label = `First picture, ${network ? "50 Mbit/s" : "loopback"}`;
+    table.push([label, await firstPicture(urls[0], network), await firstPicture(urls[1], network), ""]);
+  }
+  host.close();
+  printTable(table);
+  console.log();
+}
+
+try {
+  for (const name of ["vae", "conv-vae"]) await compare(name);
+} finally {
+  await browser.close();
+}
+for (const precision of ["fp16", "int8"] as const) {
+  const out = join(OUT, `${precision}.aec`);
+  printComparisons(
+    precision,
+    (await exportBundle(join(OUT, "conv-vae.aec"), { out, precision })).comparisons,
+  );
+}
