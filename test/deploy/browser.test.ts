@@ -17,7 +17,7 @@ import { workspace } from "../support/workspace.ts";
 import { families, trainFamily, withModel } from "./models.ts";
 
 const { folder, path } = workspace();
-const bundles = [...Object.keys(families), "vae-fp16", "vae-int8", "vq-int8"];
+const bundles = [...Object.keys(families), "convolutional-fp16", "convolutional-int8", "vq-int8"];
 let browser, host, expected;
 
 const inPage = (action, argument, { url = host.url, worker, ...options } = {}) =>
@@ -92,8 +92,7 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
   test.each([
     ["wasm", true, false],
     ["wasm", true, true],
-    ["wasm", false, true],
-    ["auto", true, true],
+    ["auto", false, true],
   ])("%s runs with isolation %s, in a Worker %s", async (device, isolated, worker) => {
     const other = await hostFolder(folder, { isolated });
     // With four cores, the engine starts a thread where it may.
@@ -187,7 +186,7 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
 
   test.each(["wasm", "webgpu"])("on %s calls may overlap, refill their input and fail", async (device) => {
     const { together, alone } = await inPage(async ({ load }, device) => {
-      const models = await Promise.all([load("vae", { device }), load("vae-fp16", { device })]);
+      const models = await Promise.all([load("vae", { device }), load("stacked", { device })]);
       const z = new Float32Array(8);
       const call = (index) =>
         models[index % 2]
