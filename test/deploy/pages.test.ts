@@ -1,7 +1,7 @@
 // The --web folder, the examples and the playground, as their users run them.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdirSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { autoencoder, compile, dense, exportBundle, gaussian } from "aec-onnx";
@@ -162,6 +162,7 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
       const drawn = async (page, requests) => {
         await page.getByText(`Drawn on ${device}`).waitFor();
         expect(requests.filter((url) => url.endsWith(".wasm"))).toHaveLength(1);
+        if (device === "wasm") expect(page.workers()).toHaveLength(1);
         return canvasBytes(page);
       };
       expectClose(
@@ -213,9 +214,15 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
 
         await page.setInputFiles("#file", write("notes.png", "text"));
         await page.getByText("notes.png is not an image").waitFor();
-        await expectChange(page, "#picture", () =>
-          page.drop("#picture", { files: path("images/plain/1.png") }),
+        const dataTransfer = await page.evaluateHandle(
+          (bytes) => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File([Uint8Array.from(bytes)], "1.png"));
+            return transfer;
+          },
+          [...readFileSync(path("images/plain/1.png"))],
         );
+        await expectChange(page, "#picture", () => page.dispatchEvent("#picture", "drop", { dataTransfer }));
         const x = await withModel(path("model"), async (model) => {
           const z = await model.encode((await fashion(2)).data.subarray(784), { condition: "plain" });
           return model.decode(z, { condition: "plain" });
