@@ -4,9 +4,9 @@ import { UserError, within } from "../runtime/errors.ts";
 import type { ModelSpec } from "../schemas/model-spec.ts";
 import type { Model } from "./1-dsl/model.ts";
 import { resolveSpec } from "./1-dsl/resolve.ts";
-import { type DataSource, type Dataset, loadDataset } from "./2-data/dataset.ts";
+import { type DataSource, type Dataset, type LabelSource, loadDataset } from "./2-data/dataset.ts";
 import { isNamedSet } from "./2-data/named-sets.ts";
-import { type Split, splitRows } from "./2-data/split.ts";
+import { refuseTooFewRows, type Split, splitRows } from "./2-data/split.ts";
 import { type DataSummary, summarise } from "./2-data/summary.ts";
 import { summariseLayers } from "./4-network/inference.ts";
 import { type Network, planNetwork } from "./4-network/network.ts";
@@ -18,7 +18,7 @@ export interface PlanOptions {
   /** A file, a named set or an array. It overrides the model's `data`. */
   data?: DataSource;
   /** A class or a vector for each row. It overrides the model's `labels`. */
-  labels?: DataSource;
+  labels?: LabelSource;
   /** Which list column of a Parquet file is the vector, where there are several. */
   column?: string;
   epochs?: number;
@@ -55,7 +55,8 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
   const dataset = await loadDataset(source, labels, spec.input, { column: options.column, seed });
-  const split = within(dataset.name, () => splitRows(dataset.rows.shape[0], seed, train.validation));
+  within(dataset.name, () => refuseTooFewRows(dataset.rows.shape[0]));
+  const split = splitRows(dataset.rows.shape[0], seed, train.validation);
   return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
 }
 

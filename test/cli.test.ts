@@ -274,6 +274,14 @@ describe("--out", () => {
     }
   });
 
+  test("is checked as the folder that would really be replaced", async () => {
+    mkdirSync(path("theirs"));
+    write("theirs/thesis.txt", "keep");
+    for (const out of ["", ".", "absent/../theirs", "theirs/."])
+      expect((await aec(["export", "model.aec", "--out", out])).code).toBe(2);
+    expect(readdirSync(path("theirs"))).toEqual(["thesis.txt"]);
+  });
+
   test("keeps the earlier bundle whole when a compile diverges, and replaces it when one succeeds", async () => {
     await ok("export model.aec --out kept.aec");
     modelFile(

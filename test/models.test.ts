@@ -107,6 +107,17 @@ test.each([
     "decoder: the output layer must reach [28, 28, 1]",
   ],
   [{ latent: plain(1e6) }, "parameters, and the limit is 200,000,000"],
+  [{ latent: gaussian(8, 4) }, 'latent: unknown option "4". Choose from'],
+  [{ latent, encoder: [aec.maxPool(2, { stride: 1 })] }, 'encoder[0]: unknown option "stride".'],
+  [{ latent, encoder: [dense(8, "relu", { bias: false })] }, 'encoder[0]: unknown option "bias".'],
+  [
+    { latent, encoder: [layer("mine", (x) => ops.sub(x, ops.mean(x, [0])))] },
+    "mine: it mixes the rows of a batch",
+  ],
+  [
+    { latent, encoder: [layer("mine", (x) => ops.gather(x, Int32Array.of(28), 1))] },
+    "gather needs indices below 28",
+  ],
   [{ latent, tied: true, decoder: [] }, "tied: the decoder is then the encoder's transpose"],
   [
     { latent, penalties: [aec.sparsity({ target: 0.1, weight: 1 })] },

@@ -70,6 +70,18 @@ describe.each([
   });
 });
 
+test("probes reach a stage's input through a reshape", async () => {
+  const model = {
+    encoder: [conv(2, "tanh"), aec.reshape([32])],
+    latent: plain(2),
+    train: { pretrain: { epochs: 1 } },
+  };
+  const loss = async (penalties) => (await traced({ ...model, penalties }, (job) => stageTask(job, 1))).at();
+  expect((await loss([contractive({ weight: 100, method: "probes" })])) - (await loss([]))).toBeGreaterThan(
+    10,
+  );
+});
+
 test("for a linear encoder, contraction is weight decay", async () => {
   const model = { latent: plain(5), tied: true };
   expect(await penaltyOf(model, contractive({ weight: 0.3 }))).toBeCloseTo(

@@ -110,10 +110,10 @@ function checkGradient(job) {
   const trained = [...scope.variables].filter(([, { role }]) => role !== "state");
   for (const [name, { node }] of trained)
     values[name] = normals(node.shape, name).data.map((jitter, index) => values[name][index] + 0.1 * jitter);
-  // Straight through a codebook, the encoder's gradient is by design not the derivative.
+  // Straight through a codebook, and where top-k revives units, the encoder's gradient is by design not the derivative.
+  const { kind, topK } = job.network.spec.latent;
   const checked = trained.filter(
-    ([name]) =>
-      job.network.spec.latent.kind !== "codebook" || (name.startsWith("decoder") && name.endsWith("bias")),
+    ([name]) => (kind !== "codebook" && !topK) || (name.startsWith("decoder") && name.endsWith("bias")),
   );
   for (const [name, { node }] of checked.filter((_, index) => index % Math.ceil(checked.length / 4) === 0)) {
     const index = Math.floor(sizeOf(node.shape) / 2);

@@ -1,4 +1,5 @@
 import type { Activation } from "./layers.ts";
+import { merged } from "./options.ts";
 
 /** A number of units flattens what comes before; `{ channels }` keeps a feature map's positions. */
 export type LatentSize = number | { channels: number };
@@ -50,14 +51,14 @@ function sized(size: LatentSize): Sized {
 export function plain(
   size: LatentSize,
   activation: Activation = "linear",
-  options: PlainOptions = {},
+  ...options: [options?: PlainOptions]
 ): Latent {
-  return { ...options, ...sized(size), kind: "plain", activation };
+  return { ...merged(options), ...sized(size), kind: "plain", activation };
 }
 
 /** A VAE's code: a mean and a log-variance for each unit, with a standard normal prior. */
-export function gaussian(size: LatentSize, options: GaussianOptions = {}): Latent {
-  return { ...options, ...sized(size), kind: "gaussian" };
+export function gaussian(size: LatentSize, ...options: [options?: GaussianOptions]): Latent {
+  return { ...merged(options), ...sized(size), kind: "gaussian" };
 }
 
 /** A VQ-VAE's code: the index of the nearest entry, at each position of a feature map. */

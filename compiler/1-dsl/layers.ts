@@ -1,6 +1,7 @@
 import type { ActivationName } from "../../schemas/model-spec.ts";
 import type { Shape } from "../../schemas/tensor.ts";
 import type { Node } from "../3-graph/ir.ts";
+import { merged } from "./options.ts";
 
 export type Activation = ActivationName;
 
@@ -41,37 +42,41 @@ export type Layer =
   | { kind: "custom"; name: string; build: LayerFunction };
 
 /** A fully connected layer. It flattens what comes before it. */
-export function dense(units: number, activation: Activation = "linear"): Layer {
-  return { kind: "dense", units, activation };
+export function dense(units: number, activation: Activation = "linear", ...none: []): Layer {
+  return { ...merged(none), kind: "dense", units, activation };
 }
 
 /** A convolution over an image `[height, width, channels]` or a signal `[length, channels]`. */
-export function conv(filters: number, activation: Activation = "linear", options: ConvOptions = {}): Layer {
-  return { ...options, kind: "conv", filters, activation };
+export function conv(
+  filters: number,
+  activation: Activation = "linear",
+  ...options: [options?: ConvOptions]
+): Layer {
+  return { ...merged(options), kind: "conv", filters, activation };
 }
 
 /** A transposed convolution: it multiplies the size by its stride. */
 export function convTranspose(
   filters: number,
   activation: Activation = "linear",
-  options: ConvOptions = {},
+  ...options: [options?: ConvOptions]
 ): Layer {
-  return { ...options, kind: "convTranspose", filters, activation };
+  return { ...merged(options), kind: "convTranspose", filters, activation };
 }
 
 /** The largest value of each tile. A size that does not divide rounds up. */
-export function maxPool(size: Extents = 2): Layer {
-  return { kind: "maxPool", size };
+export function maxPool(size: Extents = 2, ...none: []): Layer {
+  return { ...merged(none), kind: "maxPool", size };
 }
 
 /** The mean of each tile. A size that does not divide rounds up. */
-export function avgPool(size: Extents = 2): Layer {
-  return { kind: "avgPool", size };
+export function avgPool(size: Extents = 2, ...none: []): Layer {
+  return { ...merged(none), kind: "avgPool", size };
 }
 
 /** Repeats each position `size` times along each axis. */
-export function upsample(size: Extents = 2): Layer {
-  return { kind: "upsample", size };
+export function upsample(size: Extents = 2, ...none: []): Layer {
+  return { ...merged(none), kind: "upsample", size };
 }
 
 /** The same values as `[features]`, `[length, channels]` or `[height, width, channels]`. */
@@ -80,18 +85,18 @@ export function reshape(shape: Shape): Layer {
 }
 
 /** Normalises each channel over the batch. Exported graphs use running statistics, folded into the weights. */
-export function batchNorm(options: { momentum?: number } = {}): Layer {
-  return { ...options, kind: "batchNorm" };
+export function batchNorm(...options: [options?: { momentum?: number }]): Layer {
+  return { ...merged(options), kind: "batchNorm" };
 }
 
 /** Normalises over the last axis. */
-export function layerNorm(): Layer {
-  return { kind: "layerNorm" };
+export function layerNorm(...none: []): Layer {
+  return { ...merged(none), kind: "layerNorm" };
 }
 
 /** Zeroes this share of the values, in training only. */
-export function dropout(rate: number): Layer {
-  return { kind: "dropout", rate };
+export function dropout(rate: number, ...none: []): Layer {
+  return { ...merged(none), kind: "dropout", rate };
 }
 
 /** An activation on its own, as after `batchNorm()`. */

@@ -62,6 +62,23 @@ export function refuseOtherLength(type: string, shape: Shape, length: number): v
   );
 }
 
+/** float32 has 24 bits, so values that vary little about a large offset, such as timestamps, would become one. */
+function refuseFlattened(data: Float32Array, columns: number, exact: (index: number) => number): void {
+  for (let column = 0; column < columns && data.length >= 16 * columns; column++) {
+    if (!(Math.abs(data[column]) > 2 ** 16)) continue;
+    let [spread, error] = [0, 0];
+    for (let index = column; index < data.length; index += columns) {
+      spread = Math.max(spread, Math.abs(exact(index) - exact(column)));
+      error = Math.max(error, Math.abs(data[index] - data[column] - (exact(index) - exact(column))));
+    }
+    if (error > spread / 10 && spread > 1e-13 * Math.abs(data[column])) {
+      throw new UserError(
+        `the values at position ${column} lie within ${Number(spread.toPrecision(2))} of ${exact(column)}, and float32 cannot tell them apart. Subtract the offset first.`,
+      );
+    }
+  }
+}
+
 /** Unsigned bytes stay as they are; all else becomes float32. */
 export function readNumbers(bytes: Uint8Array, type: string, littleEndian: boolean, shape: Shape): Tensor {
   const [count, width] = [sizeOf(shape), Number(type.slice(1))];
@@ -79,5 +96,7 @@ export function readNumbers(bytes: Uint8Array, type: string, littleEndian: boole
     return { data, shape };
   }
   for (let index = 0; index < count; index++) data[index] = read(view, index * width, littleEndian);
+  if (width >= 4 && type !== "f4")
+    refuseFlattened(data, sizeOf(shape.slice(1)), (index) => read(view, index * width, littleEndian));
   return { data, shape };
 }

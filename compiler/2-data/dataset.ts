@@ -18,6 +18,9 @@ import type { SourceBatch } from "./stream/source.ts";
 /** A path, a named set, or an array in memory. */
 export type DataSource = string | Rows;
 
+/** In memory, classes may also be names. */
+export type LabelSource = DataSource | readonly string[];
+
 /** A class or a vector for each row. */
 export interface Labels extends ConditionDescription {
   /** `[rows]` of classes' positions in `labels`, or `[rows, width]` of vectors. */
@@ -91,7 +94,7 @@ function describeLabels(tensor: Tensor, { total, positions }: Sample): Labels {
 }
 
 /** Sub-folders past the limit of classes only order the files, and label nothing. */
-function folderLabels(folders: string[], { positions }: Sample): Labels | undefined {
+function namedLabels(folders: string[], { positions }: Sample): Labels | undefined {
   const labels = [...new Set(folders)];
   if (labels.length > MOST_CLASSES) return undefined;
   const data = Int32Array.from(positions ?? folders.keys(), (row) => labels.indexOf(folders[row]));
@@ -125,7 +128,7 @@ export async function sampleNamed(
 /** A named set brings its own labels, and so does a folder of images in sub-folders. */
 export async function loadDataset(
   data: DataSource,
-  labelSource: DataSource | undefined,
+  labelSource: LabelSource | undefined,
   stated: ModelSpec["input"],
   options: SampleOptions = {},
 ): Promise<Dataset> {
@@ -136,9 +139,17 @@ export async function loadDataset(
   const source = labelSource ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
   if (source === undefined) {
     const folders = typeof data === "string" ? (await listImages(data))?.labels : undefined;
-    return { name, input, rows, total, labels: folders && folderLabels(folders, sample) };
+    return { name, input, rows, total, labels: folders && namedLabels(folders, sample) };
   }
-  const [labelsName, labels] = await readNamed(source, "labels");
+  if (Array.isArray(source) && typeof source[0] === "string") {
+    const labels = source.length === total && namedLabels(source as string[], sample);
+    if (!labels)
+      throw new UserError(
+        `labels: give one for each of the ${total} rows, in at most ${MOST_CLASSES} classes.`,
+      );
+    return { name, input, rows, total, labels };
+  }
+  const [labelsName, labels] = await readNamed(source as DataSource, "labels");
   return { name, input, rows, total, labels: within(labelsName, () => describeLabels(labels, sample)) };
 }
 

@@ -9,12 +9,15 @@ export interface Split {
 
 const FEWEST_ROWS = 10;
 
-/** By default holds out 10% up to 500 rows, then 2% up to 10,000. */
-export function splitRows(rows: number, seed: number, share?: number): Split {
+export function refuseTooFewRows(rows: number): void {
   if (rows < FEWEST_ROWS)
     throw new UserError(
       `there are ${rows} rows, and training needs at least ${FEWEST_ROWS}. The first axis counts the rows.`,
     );
+}
+
+/** By default holds out 10% up to 500 rows, then 2% up to 10,000. */
+export function splitRows(rows: number, seed: number, share?: number): Split {
   const usual = Math.min(Math.max(0.02 * rows, Math.min(0.1 * rows, 500)), 10_000);
   const held = Math.max(1, Math.round(share === undefined ? usual : share * rows));
   const order = new Random(seed, "split").permutation(rows);

@@ -12,8 +12,8 @@ export interface Moments {
 /** What planning a network needs to know of its data, in the data's own units. */
 export interface DataSummary extends Moments {
   input: InputDescription;
-  /** Names a value that lies outside 0..1, if any does. */
-  outsideUnitRange?: string;
+  /** Names a value that lies outside these bounds, if any does. */
+  outside(min: number, max: number): string | undefined;
   /** Whether every value is 0 or 1. */
   binary: boolean;
   /** With moments, if it is a vector. */
@@ -51,14 +51,23 @@ function summariseLabels({ width, labels, values }: Labels, indices: Int32Array)
 /** Moments are those of the `training` rows, which are in random order; the range is checked on all. */
 export function summarise({ name, input, rows, labels }: Dataset, training: Int32Array): DataSummary {
   const condition = labels && summariseLabels(labels, training);
-  if (input.fromBytes)
-    return { input, condition, binary: false, ...momentsOf(rows, training.subarray(0, PIXEL_ROWS), 1 / 255) };
-  const stray = rows.data.findIndex((value) => value < 0 || value > 1);
+  if (input.fromBytes) {
+    return {
+      input,
+      condition,
+      binary: false,
+      outside: () => undefined,
+      ...momentsOf(rows, training.subarray(0, PIXEL_ROWS), 1 / 255),
+    };
+  }
   return {
     input,
     condition,
-    outsideUnitRange: stray < 0 ? undefined : `in ${name}, ${describeValue(rows, stray)}`,
-    binary: stray < 0 && rows.data.every(Number.isInteger),
+    outside: (min, max) => {
+      const stray = rows.data.findIndex((value) => value < min || value > max);
+      return stray < 0 ? undefined : `in ${name}, ${describeValue(rows, stray)}`;
+    },
+    binary: rows.data.every((value) => value === 0 || value === 1),
     ...momentsOf(rows, training),
   };
 }
@@ -66,5 +75,12 @@ export function summarise({ name, input, rows, labels }: Dataset, training: Int3
 /** For checking a model without data: mid-grey rows of the given description, in ten classes. */
 export function placeholderSummary(input: InputDescription): DataSummary {
   const everywhere = (value: number): Float64Array => new Float64Array(sizeOf(input.shape)).fill(value);
-  return { input, binary: false, mean: everywhere(0.5), variance: everywhere(0.1), condition: { width: 10 } };
+  return {
+    input,
+    binary: false,
+    outside: () => undefined,
+    mean: everywhere(0.5),
+    variance: everywhere(0.1),
+    condition: { width: 10 },
+  };
 }

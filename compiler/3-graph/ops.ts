@@ -82,9 +82,8 @@ export function topMask(x: Node, k: number): Node {
 
 /** One extent may be −1. For the batch, pass `x.shape[0]` on. */
 export function reshape(x: Node, shape: Shape): Node {
-  const source = x.op === "reshape" ? x.inputs[0] : x;
-  const result = createNode("reshape", [source], { shape });
-  return sameShape(result.shape, source.shape) ? source : result;
+  const result = createNode("reshape", [x], { shape });
+  return sameShape(result.shape, x.shape) ? x : result;
 }
 
 export function transpose(x: Node, order: readonly number[] = range(x.shape.length).reverse()): Node {

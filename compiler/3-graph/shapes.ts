@@ -136,6 +136,10 @@ const shapeRules: OpTable<Shape[], Shape> = {
   },
   gather: (node, values, indices) => {
     demand(indices.length === 1 && node.inputs[1].dtype === "int32", node, "a vector of int32 indices");
+    const [chosen, extent] = [node.inputs[1], values[node.attrs.axis]];
+    const inside =
+      chosen.op !== "constant" || chosen.attrs.data.every((index) => index >= 0 && index < extent);
+    demand(inside, node, `indices below ${extent}`);
     return values.with(node.attrs.axis, indices[0]);
   },
   scatterAdd: (node, updates, indices) => {

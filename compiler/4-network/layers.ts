@@ -2,7 +2,7 @@ import { messageOf, UserError, within } from "../../runtime/errors.ts";
 import type { LayerSpec, OfKind } from "../../schemas/model-spec.ts";
 import { range, type Shape, sameShape, showShape, sizeOf } from "../../schemas/tensor.ts";
 import type { LayerFunction } from "../1-dsl/layers.ts";
-import { BATCH, type Node, paddingAfter, type Window } from "../3-graph/ir.ts";
+import { BATCH, type Node, paddingAfter, sorted, type Window } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import { folded } from "../3-graph/passes/fold-constants.ts";
 import { convolutionWindow, poolingWindow } from "../3-graph/windows.ts";
@@ -146,11 +146,14 @@ function custom(layer: OfKind<LayerSpec, "custom">, site: Site): Block {
         training: scope.training,
       }),
     );
-  const [batch, ...output] = apply(
-    new Scope("inference"),
-    ops.input("x", [BATCH, ...site.input]),
-    site.name,
-  ).shape;
+  const exported = apply(new Scope("inference"), ops.input("x", [BATCH, ...site.input]), site.name);
+  const [batch, ...output] = exported.shape;
+  const hasBatch = ({ shape }: Node): boolean => shape.some((extent) => extent < 0);
+  if (sorted([exported]).some((node) => node.inputs.some(hasBatch) && !hasBatch(node))) {
+    throw new UserError(
+      `${layer.name}: it mixes the rows of a batch, so a row's result would depend on its neighbours. Do that only while \`training\` is true.`,
+    );
+  }
   if (batch !== BATCH || output.length === 0) {
     throw new UserError(
       `${layer.name}: it must return [batch, ...], with one row for each row of its input.`,

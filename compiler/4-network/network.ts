@@ -4,6 +4,7 @@ import type { LatentSpec, ModelSpec } from "../../schemas/model-spec.ts";
 import { showShape, sizeOf } from "../../schemas/tensor.ts";
 import type { DataSummary } from "../2-data/summary.ts";
 import * as ops from "../3-graph/ops.ts";
+import { activations } from "./activations.ts";
 import { type Block, type Site, siteAfter } from "./block.ts";
 import { refuseMeaningless } from "./combinations.ts";
 import { mirror, planDecoder, type Stage } from "./decoder.ts";
@@ -50,16 +51,18 @@ function planOutput(
   data: DataSummary,
 ): Pick<Network, "likelihood" | "scaling" | "inUnitRange"> {
   const { kind, shape } = data.input;
-  const natural = !data.outsideUnitRange && (kind === "image" || data.binary);
+  const natural = data.binary || (kind === "image" && !data.outside(0, 1));
   const fallback = spec.latent.kind === "gaussian" ? "gaussian" : "squaredError";
   const inferred = natural && (spec.output ?? "sigmoid") === "sigmoid" ? "bernoulli" : fallback;
   const name = spec.likelihood ?? (spec.sigma ? "gaussian" : inferred);
   const output = spec.output ?? (name === "bernoulli" ? "sigmoid" : "linear");
-  if (output === "sigmoid" && data.outsideUnitRange) {
+  const { min, max = Infinity } = activations[output];
+  const stray = min !== undefined && data.outside(min, max);
+  if (stray) {
     const [place, choice] = name === "bernoulli" ? ["likelihood", name] : ["output", output];
     const mend = name === "bernoulli" ? 'use likelihood: "gaussian" or "squaredError"' : "leave `output` out";
     throw new UserError(
-      `${place}: "${choice}" needs values in 0..1, but ${data.outsideUnitRange}. Scale the data, or ${mend}.`,
+      `${place}: "${choice}" needs values ${max < Infinity ? `in ${min}..${max}` : `of at least ${min}`}, but ${stray}. Scale the data, or ${mend}.`,
     );
   }
   const inUnitRange = natural || output === "sigmoid";

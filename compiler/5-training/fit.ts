@@ -119,7 +119,7 @@ export async function fitTask(
 ): Promise<Fitted> {
   const step = buildStep(task, recipe, known);
   const trainer = await backend.trainer(step.graph, step.variables);
-  const validator = await createValidator(task, split.validation, Math.max(recipe.batchSize, 128), backend);
+  const validator = await createValidator(task, split.validation, recipe, backend);
   try {
     const runEpoch = epochRunner(task, step, trainer, recipe, split.training, observer);
     const history: History = { label: task.label, epochs: [], bestEpoch: 0 };

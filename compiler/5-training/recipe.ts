@@ -9,6 +9,8 @@ export interface Recipe extends Omit<TrainingSpec, "pretrain" | "validation"> {
 }
 
 const FEWEST_STEPS = 3000;
+/** No one rate suits gradients of every size, so SGD's default comes with a bound on them. */
+const SGD_CLIP_NORM = 20;
 
 /** Adam moves every weight by about the rate, so a layer's output moves in proportion to its fan-in. */
 function defaultRate(optimizer: Recipe["optimizer"], fanIns: readonly number[]): number {
@@ -28,6 +30,7 @@ export function chooseRecipe(spec: TrainingSpec, rows: number, fanIns: readonly 
     batchSize,
     epochs: spec.epochs ?? Math.min(500, Math.max(10, enough)),
     learningRate: spec.learningRate ?? defaultRate(spec.optimizer, fanIns),
+    clipNorm: spec.clipNorm ?? (spec.optimizer === "sgd" && !spec.learningRate ? SGD_CLIP_NORM : undefined),
   };
 }
 

@@ -150,7 +150,10 @@ async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histor
     if (pretrain?.method === "rbm") weights[down.weightName] = weights[up.weightName];
   }
   if (epochs !== 0) await run(wholeModelTask(job), recipeFor(job));
-  return { weights, histories };
+  // Stages alone can leave a variable that only the whole model reads.
+  const scope = new Scope("inference");
+  traceModel(network, scope);
+  return { weights: { ...weights, ...initialValues(scope, weights, network.spec.train.seed) }, histories };
 }
 
 export async function train(job: Job): Promise<Trained> {

@@ -1,7 +1,8 @@
 import { mapValues, range, type Tensors } from "../../schemas/tensor.ts";
 import { Scope } from "../4-network/scope.ts";
 import type { Backend } from "../6-backends/backend.ts";
-import { hostFeeds, type Task } from "./step.ts";
+import type { Recipe } from "./recipe.ts";
+import { hostFeeds, initialValues, type Task } from "./step.ts";
 
 export interface Validator {
   loss(weights: Tensors): Promise<number>;
@@ -12,10 +13,10 @@ export interface Validator {
 export async function createValidator(
   task: Task,
   rows: Int32Array,
-  mostRows: number,
+  { batchSize, seed }: Recipe,
   backend: Backend,
 ): Promise<Validator> {
-  const batches = Math.ceil(rows.length / mostRows);
+  const batches = Math.ceil(rows.length / Math.max(batchSize, 128));
   const size = Math.floor(rows.length / batches);
   const scope = new Scope("validation");
   const session = await backend.compile({ loss: task.trace(scope, size).loss });
@@ -26,7 +27,7 @@ export async function createValidator(
         const stacked = hostFeeds(scope, "validation", { step, steps: batches, stepsPerEpoch: batches }, 1);
         const noise = mapValues(stacked, ({ data, shape }) => ({ data, shape: shape.slice(1) }));
         const { loss } = await session.run({
-          ...weights,
+          ...initialValues(scope, weights, seed),
           ...noise,
           ...task.batch(rows.subarray(step * size, (step + 1) * size)),
         });

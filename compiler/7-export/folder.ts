@@ -12,9 +12,17 @@ import type { Files } from "./source.ts";
 /** File managers leave these in any folder that they show. */
 const LITTER = [".DS_Store", "Thumbs.db"];
 
+/** The one folder that is both checked and replaced. "" and "absent/../x" name folders that the system would not find. */
+async function targetOf(out: string): Promise<string> {
+  const path = resolve(out);
+  return existsSync(path) ? realpath(path) : path;
+}
+
 /** Refuses a destination that could not be written, or that holds anything but an earlier bundle. */
 export async function checkDestination(out: string, force: boolean): Promise<void> {
-  let parent = dirname(resolve(out));
+  if (out.trim() === "") throw new UserError("--out is empty. Name a folder.");
+  const target = await targetOf(out);
+  let parent = dirname(target);
   while (!existsSync(parent)) parent = dirname(parent);
   const writable = await access(join(parent, "."), constants.W_OK).then(
     () => true,
@@ -22,17 +30,17 @@ export async function checkDestination(out: string, force: boolean): Promise<voi
   );
   if (!writable || !(await stat(parent)).isDirectory())
     throw new UserError(`${out}: ${parent} is not a folder that can be written to. Choose another --out.`);
-  if (!existsSync(out)) return;
-  if (!(await stat(out)).isDirectory())
+  if (!existsSync(target)) return;
+  if (!(await stat(target)).isDirectory())
     throw new UserError(`${out} is a file, and a bundle is a folder. Choose another --out.`);
-  if ((await realpath(out)) === process.cwd())
+  if (target === process.cwd())
     throw new UserError(
       `${out} is the current folder, and a bundle needs one of its own. Choose another --out.`,
     );
 
-  const names = (await readdir(out)).filter((name) => !LITTER.includes(name));
+  const names = (await readdir(target)).filter((name) => !LITTER.includes(name));
   if (names.length === 0) return;
-  const earlier = await openBundle(nodeSource(out)).catch(() => undefined);
+  const earlier = await openBundle(nodeSource(target)).catch(() => undefined);
   if (!earlier)
     throw new UserError(`${out} holds files and is not a bundle, so it is left alone. Choose another --out.`);
   const foreign = names.find(
@@ -71,7 +79,7 @@ export function withManifest(
 /** Writes beside the destination, and swaps the folders once every file is on the disk. */
 export async function writeFolder(out: string, files: Files, force: boolean): Promise<void> {
   await checkDestination(out, force);
-  const target = existsSync(out) ? await realpath(out) : resolve(out);
+  const target = await targetOf(out);
   const [fresh, retired] = ["new", "old"].map((role) =>
     join(dirname(target), `.${basename(target)}.${crypto.randomUUID()}.${role}`),
   );

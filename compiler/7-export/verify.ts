@@ -2,6 +2,7 @@
 import type { Engine } from "../../runtime/engine.ts";
 import { AecError } from "../../runtime/errors.ts";
 import { mapValues, sizeOf, sliceRows, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { interpret } from "../3-graph/interpreter.ts";
 import { type Graph, inputsOf, sorted } from "../3-graph/ir.ts";
 import { type Backend, runOnce } from "../6-backends/backend.ts";
 import { exportedGraphs } from "./graphs.ts";
@@ -12,7 +13,7 @@ const TOLERANCE = 1e-3;
 /** Where a graph picks winners, rounding may settle a near tie the other way for this share of its values. */
 const TIE_SHARE = 0.02;
 
-/** Each value's error, relative to the largest expected value; whole numbers are right or wrong. */
+/** Each value's error, relative to the largest expected value or to `floor`; whole numbers are right or wrong. */
 function relativeErrors(actual: Tensor, expected: Tensor, floor: number): Float32Array {
   const largest = Float32Array.from(expected.data).reduce(
     (most, value) => Math.max(most, Math.abs(value)),
@@ -22,12 +23,16 @@ function relativeErrors(actual: Tensor, expected: Tensor, floor: number): Float3
   return Float32Array.from(expected.data, (value, index) => Math.abs(actual.data[index] - value) / scale);
 }
 
-function compare(file: string, graph: Graph, actual: Tensors, expected: Tensors): number {
+function compare(file: string, graph: Graph, actual: Tensors, expected: Tensors, spread: number): number {
   const picksWinners = sorted(Object.values(graph)).some(({ op }) => op === "argMax" || op === "topMask");
   let worst = 0;
   for (const name of Object.keys(graph)) {
-    // Latents are of the order of 1, so one that has collapsed to zero is not judged against its own rounding.
-    const errors = relativeErrors(actual[name], expected[name], name === "reconstruction" ? 1e-6 : 1);
+    // Rounding goes with the data's spread, or with 1 for a latent, even where the values happen to be near zero.
+    const errors = relativeErrors(
+      actual[name],
+      expected[name],
+      name === "reconstruction" || name === "expected" ? spread : 1,
+    );
     const wrong = errors.filter((error) => !(error <= TOLERANCE));
     if (wrong.some(Number.isNaN))
       throw new AecError(`${file} gives values that are not finite for "${name}". Nothing was written.`);
@@ -65,6 +70,7 @@ export async function verifyExport(
   engine: Engine,
 ): Promise<number> {
   let values = { ...probe, ...firstCodeInputs(graphs.prior, probe.x.shape[0]) };
+  const spread = interpret(graphs.diagnostics.spread).reduce((a, b) => Math.max(a, b));
   let worst = 0;
   for (const name of exportedGraphs) {
     const graph = graphs[name];
@@ -77,7 +83,7 @@ export async function verifyExport(
           mapValues(tensors, (tensor) => sliceRows(tensor, 0, rows));
         worst = Math.max(
           worst,
-          compare(`${name}.onnx`, graph, await session.run(first(values)), first(expected)),
+          compare(`${name}.onnx`, graph, await session.run(first(values)), first(expected), spread),
         );
       }
     } finally {

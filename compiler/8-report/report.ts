@@ -1,5 +1,6 @@
-import { basename, resolve } from "node:path";
+import { basename, normalize, resolve } from "node:path";
 import writeFileAtomic from "write-file-atomic";
+import { AecError, messageOf } from "../../runtime/errors.ts";
 import type { Floats } from "../../runtime/model.ts";
 import { Random } from "../../runtime/random.ts";
 import { range, showShape, sizeOf } from "../../schemas/tensor.ts";
@@ -123,8 +124,10 @@ Trained on ${formatNumber(about.training.rows)} rows; measured on ${formatNumber
       section("Training", histories.map(lossChart)),
       section("Layers", table(layerTable(about.layers))),
     ]);
-    const report = `${out.replace(/[/\\]+$/, "")}.report.html`;
+    const report = `${normalize(out).replace(/[/\\]+$/, "")}.report.html`;
     await writeFileAtomic(report, html);
     return { report, measures };
+  }).catch((error: unknown) => {
+    throw new AecError(`${out} was written, but its report was not (${messageOf(error)}).`, { cause: error });
   });
 }

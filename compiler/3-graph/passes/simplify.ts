@@ -44,7 +44,9 @@ function simplified(original: Node): Node {
       return ops.broadcast(ops.cast(ops.constant(single), node.dtype), node.shape);
     }
   }
-  return node.op === "reshape" ? ops.reshape(node.inputs[0], node.attrs.shape) : node;
+  if (node.op !== "reshape") return node;
+  const [x] = node.inputs;
+  return ops.reshape(x.op === "reshape" ? x.inputs[0] : x, node.attrs.shape);
 }
 
 /** Folds constants and drops work that changes nothing. Run it after differentiating: it removes `stopGradient`. */
