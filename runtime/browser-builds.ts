@@ -20,11 +20,16 @@ const builds = {
 
 type BuildName = keyof typeof builds;
 
+/** Vite's development server reads that name as a path inside our package. The engine is the package next to it. */
+function besideOurPackage({ href }: URL): URL {
+  return new URL(href.replace("/aec-onnx/dist/runtime/onnxruntime-web/", "/onnxruntime-web/dist/"));
+}
+
 /** onnxruntime never starts again after one failure, so it is handed only a binary that is known to be whole. */
 async function fetchBuild(name: BuildName, options: LoadOptions): Promise<typeof Ort> {
   const { code, file, url } = builds[name];
   const folder = options.engineFolder && String(options.engineFolder).replace(/\/$/, "");
-  const address = folder ? new URL(`${folder}/${file}`, location.href) : url();
+  const address = folder ? new URL(`${folder}/${file}`, location.href) : besideOurPackage(url());
   const refuse =
     (what: string | URL) =>
     (error: unknown): never => {

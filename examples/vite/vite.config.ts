@@ -1,4 +1,8 @@
 import { defineConfig } from "vite";
 
-// The runtime needs no setting. A relative base lets the build lie under any path.
-export default defineConfig({ base: "./" });
+export default defineConfig({
+  // The build then works under any path.
+  base: "./",
+  // Only because this example links to the repository, which puts the engine outside its folder.
+  server: { fs: { allow: [".", "../../dist", "../../node_modules/onnxruntime-web"] } },
+});

@@ -1,9 +1,11 @@
 // The --web folder, the examples and the playground, as their users run them.
 import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { on, once } from "node:events";
 import { cpSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { stripVTControlCharacters } from "node:util";
 import { autoencoder, compile, dense, exportBundle, gaussian } from "aec-onnx";
 import { toPixels } from "aec-onnx/runtime";
 import { decode, encode } from "fast-png";
@@ -26,7 +28,11 @@ let browser, host, playground;
 async function start(program, words, env) {
   const child = spawn(program, words, { cwd: folder, env: { ...process.env, ...env } });
   cleanups.push(() => child.kill());
-  return new URL(String((await once(child.stdout, "data"))[0]).split(/\s/)[0]).origin;
+  for await (const [line] of on(createInterface(child.stdout), "line", { close: ["close"] })) {
+    const address = /http:\/\/[\d.]+:\d+/.exec(stripVTControlCharacters(line));
+    if (address) return address[0];
+  }
+  throw new Error(`${words} printed no address`);
 }
 
 /** With the package installed as a real folder of node_modules, which a bundler treats otherwise than a link. */
@@ -171,6 +177,22 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
         1.01 / 255,
       );
     }
+  });
+
+  test("so does its development server", async () => {
+    symlinkSync(join(root, "node_modules/onnxruntime-web"), path("vite/node_modules/onnxruntime-web"));
+    const url = await start(tool("vite"), ["vite", "--host", "127.0.0.1", "--port", "0"], {
+      NODE_ENV: "development",
+    });
+    const drawn = async (page) => {
+      await page.getByText("Drawn on wasm").waitFor();
+      return canvasBytes(page);
+    };
+    expectClose(
+      await visit(browser, url, drawn, { prepare: asDevice.wasm }),
+      await expectedGrid(16, 1),
+      1.01 / 255,
+    );
   });
 
   const press = (page, selector, key) => page.locator(selector).first().press(key);
