@@ -49,6 +49,8 @@ export async function compile(model: Model | string, options: CompileOptions = {
   const loaded = await loadModel(model, options);
   if (!loaded.data)
     throw new UserError(`${loaded.name}: there is no data. Give --data, or \`data\` in the model.`);
+  if (loaded.spec.latent.kind === "quantized")
+    return (await import("./compile-codec.ts")).compileCodec({ ...loaded, data: loaded.data }, out, options);
   const { dataset, split, summary } = loaded.data;
   const network = planModel(loaded, summary);
   const { backend, reason } = await chooseBackend(options.backend ?? "auto", options.device ?? "auto");

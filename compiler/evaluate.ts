@@ -1,6 +1,9 @@
+import { openBundle } from "../runtime/bundle.ts";
 import type { Device } from "../runtime/engine.ts";
-import { within } from "../runtime/errors.ts";
-import { type Condition, inputRows } from "../runtime/rows.ts";
+import { UserError, within } from "../runtime/errors.ts";
+import { nodeSource } from "../runtime/node-source.ts";
+import { type Condition, inputRows, toFloats } from "../runtime/rows.ts";
+import { sliceRows } from "../schemas/tensor.ts";
 import { type DataSource, sampleNamed } from "./2-data/dataset.ts";
 import { type MeasureOptions, type Measures, measure } from "./8-report/measures/measure.ts";
 import { withSubject } from "./8-report/measures/subject.ts";
@@ -19,6 +22,19 @@ export async function evaluate(
   data: DataSource,
   options: EvaluateOptions = {},
 ): Promise<Measures> {
+  const { manifest } = await openBundle(nodeSource(location));
+  if (manifest.latent.kind === "quantized") {
+    const { input } = manifest;
+    const { measureCodec, measuredRows } = await import("./8-report/measures/compression.ts");
+    if (options.condition !== undefined) throw new UserError("this model takes no condition. Leave it out.");
+    const [name, { rows }] = await sampleNamed(data, {
+      column: options.column,
+      mostRows: measuredRows,
+      input,
+    });
+    const x = within(name, () => inputRows(rows, input));
+    return measureCodec(location, toFloats(sliceRows(x, 0, measuredRows(input.shape[0])), input));
+  }
   // A condition for each row would not fit a sample.
   const mostRows = options.condition === undefined ? undefined : () => Infinity;
   return withSubject(location, options.device, async (subject) => {

@@ -13,6 +13,7 @@ import { type Network, planNetwork } from "./4-network/network.ts";
 import { autoencoderObjective, scaledInput } from "./4-network/objective.ts";
 import { Scope } from "./4-network/scope.ts";
 import { stageObjective } from "./4-network/stacking.ts";
+import { sampleRows } from "./5-training/codec/sizes.ts";
 
 export interface PlanOptions {
   /** A file, a named set or an array. It overrides the model's `data`. */
@@ -54,7 +55,10 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   if (source === undefined) return { name, spec };
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
-  const dataset = await loadDataset(source, labels, spec.input, { column: options.column, seed });
+  const isCodec = spec.latent.kind === "quantized";
+  const input = isCodec ? { ...spec.input, kind: "vector" as const } : spec.input;
+  const mostRows = isCodec ? (features: number): number => 1.02 * sampleRows(features) : undefined;
+  const dataset = await loadDataset(source, labels, input, { column: options.column, seed, mostRows });
   within(dataset.name, () => refuseTooFewRows(dataset.rows.shape[0]));
   const split = splitRows(dataset.rows.shape[0], seed, train.validation);
   return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };

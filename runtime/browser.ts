@@ -1,6 +1,7 @@
 // aec-onnx/runtime in a page or a Worker.
 import { browserEngine } from "./browser-engine.ts";
 import { openBundle } from "./bundle.ts";
+import { deviceFor } from "./engine.ts";
 import { Model } from "./model.ts";
 import type { LoadOptions } from "./public.ts";
 import { urlSource } from "./url-source.ts";
@@ -10,5 +11,9 @@ export * from "./public.ts";
 /** Loads a bundle from a URL, which may be relative to the page's or the Worker's. */
 export async function load(location: string | URL, options: LoadOptions = {}): Promise<Model> {
   const folder = new URL(location, globalThis.document?.baseURI ?? globalThis.location.href);
-  return new Model(await openBundle(urlSource(folder, options)), await browserEngine(options));
+  const bundle = await openBundle(urlSource(folder, options));
+  return new Model(
+    bundle,
+    await browserEngine({ ...options, device: deviceFor(bundle.manifest, options.device) }),
+  );
 }

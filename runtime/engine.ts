@@ -1,4 +1,5 @@
 import type * as Ort from "onnxruntime-common";
+import type { Manifest } from "../schemas/manifest.ts";
 import { dtypeOf, mapValues, type TensorData, type Tensors } from "../schemas/tensor.ts";
 import { messageOf, UserError } from "./errors.ts";
 
@@ -20,6 +21,11 @@ export interface Engine {
 }
 
 export type OnnxRuntime = Pick<typeof Ort, "InferenceSession" | "Tensor">;
+
+/** A codec's graphs are many small products of sizes that depend on the data, which suits a CPU. */
+export function deviceFor({ latent }: Manifest, device: Device | "auto" = "auto"): Device | "auto" {
+  return latent.kind === "quantized" && device === "auto" ? "cpu" : device;
+}
 
 export function missingDevice(device: Device, cause: unknown): UserError {
   const reason = messageOf(cause).trim().split("\n")[0];

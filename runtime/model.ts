@@ -9,11 +9,27 @@ import {
   type Tensors,
 } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
+import type {
+  Codec,
+  CodecHost,
+  CompressedSource,
+  CompressOptions,
+  DecompressOptions,
+} from "./codec/codec.ts";
+import type { Decompressed } from "./codec/reader.ts";
 import type { Device, Engine } from "./engine.ts";
 import { UserError } from "./errors.ts";
 import { Graphs } from "./graphs.ts";
 import { drawLatents } from "./priors.ts";
-import { type Condition, conditionRows, inputRows, latentRows, type Rows, toFloats } from "./rows.ts";
+import {
+  type Condition,
+  componentRows,
+  conditionRows,
+  inputRows,
+  latentRows,
+  type Rows,
+  toFloats,
+} from "./rows.ts";
 
 export interface CallOptions {
   /** For a conditional model. */
@@ -27,7 +43,8 @@ export interface SampleOptions extends CallOptions {
   prior?: PriorName;
 }
 
-export type Latents = Tensor<Float32Array | Int32Array>;
+/** A codec's also say which of its components each row went through. */
+export type Latents = Tensor<Float32Array | Int32Array> & { component?: Int32Array };
 export type Floats = Tensor<Float32Array>;
 
 type GraphName = "encoder" | "decoder" | "prior";
@@ -43,12 +60,15 @@ export class Model {
   readonly #bundle: Bundle;
   readonly #graphs: Graphs;
   readonly #running = new Set<Promise<unknown>>();
+  readonly #openCodec: () => Promise<Codec>;
+  #codec?: Promise<Codec>;
   #disposed = false;
 
-  constructor(bundle: Bundle, engine: Engine) {
+  constructor(bundle: Bundle, engine: Engine, host?: CodecHost) {
     this.manifest = bundle.manifest;
     this.#bundle = bundle;
     this.#graphs = new Graphs(bundle, engine);
+    this.#openCodec = async () => (await import("./codec/codec.ts")).openCodec(bundle, engine, host);
   }
 
   /** What it really runs on. Under "auto" this changes if a GPU fails, or gets a graph's test vector wrong. */
@@ -58,8 +78,8 @@ export class Model {
 
   /** Rows to latents: the mean for a VAE, int32 codes for a VQ-VAE. */
   async encode(rows: Rows, options: CallOptions = {}): Promise<Latents> {
-    const { z, mean, codes } = await this.#call(() => this.#encode(rows, options));
-    return (z ?? mean ?? codes) as Latents;
+    const { z, mean, codes, component } = await this.#call(() => this.#encode(rows, options));
+    return (component ? { ...z, component: component.data } : (z ?? mean ?? codes)) as Latents;
   }
 
   /** A VAE's q(z | x). */
@@ -70,8 +90,26 @@ export class Model {
     return (await this.#call(() => this.#encode(rows, options))) as { mean: Floats; logVar: Floats };
   }
 
-  decode(latents: Rows, options: CallOptions = {}): Promise<Floats> {
-    return this.#call(() => this.#decode(latentRows(latents, this.manifest.latent), options));
+  decode(latents: Rows | Latents, options: CallOptions = {}): Promise<Floats> {
+    const { latent } = this.manifest;
+    return this.#call(() => {
+      const z = latentRows(latents, latent);
+      return this.#decode(z, options, componentRows((latents as Latents).component, latent, z.shape[0]));
+    });
+  }
+
+  /** Rows to the bytes of a .aecz file, for a codec or a codebook. */
+  compress(rows: Rows, options?: CompressOptions): Promise<Uint8Array<ArrayBuffer>> {
+    return this.#call(async () => (await this.#loadCodec()).compress(rows, options));
+  }
+
+  decompress(source: CompressedSource, options?: DecompressOptions): Promise<Decompressed> {
+    return this.#call(async () => (await this.#loadCodec()).decompress(source, options));
+  }
+
+  /** Streams, any rows of a stored file, and single rows as bytes. */
+  codec(): Promise<Codec> {
+    return this.#call(() => this.#loadCodec());
   }
 
   /** Generates rows. Without a `condition`, a model with labels goes through them in turn. */
@@ -92,6 +130,13 @@ export class Model {
     this.#disposed = true;
     await Promise.allSettled(this.#running);
     await this.#graphs.dispose();
+    await (await this.#codec?.catch(() => undefined))?.dispose();
+  }
+
+  #loadCodec(): Promise<Codec> {
+    // A failed load is tried again by the next call.
+    this.#codec = this.#codec?.catch(this.#openCodec) ?? this.#openCodec();
+    return this.#codec;
   }
 
   async #call<Result>(action: () => Promise<Result>): Promise<Result> {
@@ -126,10 +171,11 @@ export class Model {
     return this.#run("encoder", { x, ...this.#condition(x.shape[0], options) });
   }
 
-  async #decode(latents: Tensor, options: CallOptions): Promise<Floats> {
+  async #decode(latents: Tensor, options: CallOptions, others?: Tensors): Promise<Floats> {
     const name = this.manifest.latent.kind === "codebook" ? "codes" : "z";
     const outputs = await this.#run("decoder", {
       [name]: latents,
+      ...others,
       ...this.#condition(latents.shape[0], options),
     });
     return outputs.reconstruction as Floats;

@@ -1,5 +1,7 @@
 // aec-onnx/runtime in Node.
 import { openBundle } from "./bundle.ts";
+import { deviceFor } from "./engine.ts";
+import { UserError } from "./errors.ts";
 import { Model } from "./model.ts";
 import { nodeEngine } from "./node-engine.ts";
 import { nodeSource } from "./node-source.ts";
@@ -9,5 +11,15 @@ export * from "./public.ts";
 
 /** Loads a bundle from a folder or a URL. */
 export async function load(location: string | URL, options: LoadOptions = {}): Promise<Model> {
-  return new Model(await openBundle(nodeSource(location, options)), await nodeEngine(options.device));
+  const { device = "auto", threads } = options;
+  if (threads !== undefined && !(Number.isInteger(threads) && threads >= 0))
+    throw new UserError(`threads is a whole number of 0 or more, but got ${threads}.`);
+  const bundle = await openBundle(nodeSource(location, options));
+  const usesPool = threads !== 0 && (device === "auto" || device === "cpu");
+  return new Model(bundle, await nodeEngine(deviceFor(bundle.manifest, device)), {
+    coder: usesPool
+      ? async () => new (await import("./codec/node-pool.ts")).PoolCoder(bundle, threads)
+      : undefined,
+    openPath: async (path) => (await import("./codec/node-paths.ts")).openPath(path),
+  });
 }

@@ -62,6 +62,7 @@ export async function drawLatents(
   runPrior: (inputs: Tensors) => Promise<Tensors>,
 ): Promise<Tensor<Float32Array | Int32Array>> {
   const { latent, priors } = bundle.manifest;
+  if (priors.length === 0) throw new UserError("a codec does not generate rows. Sample from another model.");
   if (!priors.includes(prior)) {
     throw new UserError(
       `this model has no "${prior}" prior, since its latent is ${latent.kind}. Choose from ${priors.join(", ")}.`,

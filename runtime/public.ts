@@ -2,8 +2,21 @@
 import type { DownloadOptions } from "./download.ts";
 import type { Device } from "./engine.ts";
 
+export type { Cell } from "../schemas/columns.ts";
 export type { Manifest, PriorName } from "../schemas/manifest.ts";
 export type { Tensor } from "../schemas/tensor.ts";
+export type {
+  Codec,
+  CompressOptions,
+  DecompressOptions,
+  ScanOptions,
+  SizeOptions,
+  StreamOptions,
+} from "./codec/codec.ts";
+export type { CompressedFile } from "./codec/compressed-file.ts";
+export type { ByteRanges } from "./codec/indexed.ts";
+export type { Decompressed } from "./codec/reader.ts";
+export type { CompressProgress } from "./codec/writer.ts";
 export type { DownloadProgress } from "./download.ts";
 export type { Device } from "./engine.ts";
 export { AecError, UserError } from "./errors.ts";
@@ -16,4 +29,6 @@ export interface LoadOptions extends DownloadOptions {
   device?: Device | "auto";
   /** In a browser, the folder of onnxruntime-web's .wasm files, if the bundler does not emit them. */
   engineFolder?: string | URL;
+  /** In Node, how many threads compress and decompress; 0 uses the calling one. Default: one for each core. */
+  threads?: number;
 }

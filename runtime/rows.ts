@@ -5,7 +5,15 @@ import type {
   Label,
   LatentDescription,
 } from "../schemas/manifest.ts";
-import { firstNonFinite, type Shape, sameShape, showShape, sizeOf, type Tensor } from "../schemas/tensor.ts";
+import {
+  firstNonFinite,
+  type Shape,
+  sameShape,
+  showShape,
+  sizeOf,
+  type Tensor,
+  type Tensors,
+} from "../schemas/tensor.ts";
 import { UserError, within } from "./errors.ts";
 import { isPixels, type Pixels, pixelRows } from "./pixels.ts";
 
@@ -136,6 +144,24 @@ export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0):
   if (stray < 0) return { data: new Int32Array(tensor.data), shape: tensor.shape };
   throw new UserError(
     `${describeValue(tensor, stray, firstRow)}, but codes are whole numbers from 0 to ${latent.size - 1}.`,
+  );
+}
+
+/** The decoder's input `component`, if it has one. */
+export function componentRows(
+  given: ArrayLike<number> | undefined,
+  latent: LatentDescription,
+  rows: number,
+): Tensors {
+  if (latent.kind !== "quantized") return {};
+  const data = Int32Array.from(given ?? []);
+  if (
+    data.length === rows &&
+    data.every((value, row) => value === given?.[row] && value >= 0 && value < latent.components)
+  )
+    return { component: { data, shape: [rows] } };
+  throw new UserError(
+    `a codec's latents need each row's component, from 0 to ${latent.components - 1}. Pass what encode gave.`,
   );
 }
 

@@ -1,5 +1,5 @@
 // A bundle's manifest.json. Types only, so that the runtime carries no validator; docs/bundle.md has the format.
-import type { InputKind, LikelihoodName, ModelSpec } from "./model-spec.ts";
+import type { InputKind, LikelihoodName, Metric, ModelSpec } from "./model-spec.ts";
 import type { Shape } from "./tensor.ts";
 
 export const BUNDLE_FORMAT = "aec-bundle";
@@ -17,7 +17,8 @@ export interface InputDescription {
 export type LatentDescription =
   | { kind: "plain"; shape: Shape; min?: number; max?: number }
   | { kind: "gaussian"; shape: Shape }
-  | { kind: "codebook"; shape: Shape; size: number };
+  | { kind: "codebook"; shape: Shape; size: number }
+  | { kind: "quantized"; shape: Shape; components: number; bytes: number; metric: Metric };
 
 export type Label = number | string;
 
@@ -43,6 +44,8 @@ export type Precision = (typeof precisions)[number];
 export interface Manifest {
   format: typeof BUNDLE_FORMAT;
   version: number;
+  /** For a bundle that can compress: what its .aecz files call it. Exports keep it. */
+  name?: string;
   input: InputDescription;
   latent: LatentDescription;
   condition?: ConditionDescription;

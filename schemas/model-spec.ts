@@ -14,6 +14,7 @@ export const activationNames = [
 ] as const;
 export const likelihoodNames = ["bernoulli", "gaussian", "squaredError"] as const;
 export const inputKinds = ["image", "vector", "signal"] as const;
+export const metricNames = ["euclidean", "cosine"] as const;
 
 const count = z.int().min(1);
 const positive = z.number().positive();
@@ -88,6 +89,23 @@ const latent = z.discriminatedUnion(
       commitment: nonNegative.default(0.25),
       decay: fraction.default(0.99),
     }),
+    part("quantized", {
+      bytes: z
+        .number()
+        .min(1)
+        .max(2 ** 16)
+        .optional(),
+      metric: z.enum(metricNames).default("euclidean"),
+      transform: part("linearMixture", {
+        components: count.max(1024).optional(),
+        rank: count.max(2048).optional(),
+        candidates: count.max(16).optional(),
+      }).prefault({ kind: "linearMixture" }),
+      entropy: part("gainProfiles", {
+        profiles: count.max(256).default(16),
+        bands: count.max(32).default(8),
+      }).prefault({ kind: "gainProfiles" }),
+    }),
   ],
   "expected a latent, such as plain(32) or gaussian(20)",
 );
@@ -161,6 +179,7 @@ export type PenaltySpec = z.output<typeof penalty>;
 export type TrainingSpec = ModelSpec["train"];
 export type ActivationName = (typeof activationNames)[number];
 export type LikelihoodName = (typeof likelihoodNames)[number];
+export type Metric = (typeof metricNames)[number];
 export type InputKind = (typeof inputKinds)[number];
 
 /** The member of a union of parts that has this kind. */

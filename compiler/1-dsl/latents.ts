@@ -1,3 +1,4 @@
+import type { QuantizedOptions } from "./codec.ts";
 import type { Activation } from "./layers.ts";
 import { merged } from "./options.ts";
 
@@ -39,7 +40,8 @@ interface Sized {
 export type Latent =
   | ({ kind: "plain"; activation: Activation } & Sized & PlainOptions)
   | ({ kind: "gaussian" } & Sized & GaussianOptions)
-  | ({ kind: "codebook" } & CodebookOptions);
+  | ({ kind: "codebook" } & CodebookOptions)
+  | ({ kind: "quantized" } & QuantizedOptions);
 
 function sized(size: LatentSize): Sized {
   if (typeof size !== "object") return { size, spatial: false };

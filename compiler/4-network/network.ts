@@ -41,6 +41,7 @@ export interface Network extends Autoencoder {
 }
 
 function planLatent(spec: LatentSpec, site: Site): LatentPart {
+  if (spec.kind === "quantized") throw new Error("a codec is not a network of layers");
   if (spec.kind === "plain") return plainLatent(spec, site);
   return spec.kind === "gaussian" ? gaussianLatent(spec, site) : codebookLatent(spec, site);
 }

@@ -1,9 +1,10 @@
+import { ENTROPY_FILE } from "../../runtime/codec/entropy-model.ts";
 import { UserError } from "../../runtime/errors.ts";
 import { MIXTURE_FILE } from "../../runtime/priors.ts";
 import type { Manifest } from "../../schemas/manifest.ts";
 
 /** All that decoding and sampling read. A file that is not named here never leaves with a decoder. */
-export const DECODING_FILES = ["decoder.onnx", "prior.onnx", MIXTURE_FILE];
+export const DECODING_FILES = ["decoder.onnx", "prior.onnx", MIXTURE_FILE, ENTROPY_FILE];
 
 /** The manifest, without the encoder's layers. */
 export function withoutEncoder(manifest: Manifest, allowTied: boolean): Manifest {

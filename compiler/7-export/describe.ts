@@ -14,6 +14,7 @@ const priors: Record<LatentDescription["kind"], PriorName[]> = {
   plain: ["mixture", "normal", "uniform"],
   gaussian: ["normal", "mixture"],
   codebook: ["learned", "uniform"],
+  quantized: [],
 };
 
 export function describeBundle({ network, split, backend }: Job, trained: Trained): Omit<Manifest, "files"> {

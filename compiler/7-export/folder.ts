@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { access, constants, mkdir, readdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { openBundle } from "../../runtime/bundle.ts";
+import { ENTROPY_FILE } from "../../runtime/codec/entropy-model.ts";
 import { AecError, messageOf, UserError } from "../../runtime/errors.ts";
 import { nodeSource, sha256 } from "../../runtime/node-source.ts";
 import { MANIFEST_FILE, type Manifest } from "../../schemas/manifest.ts";
@@ -11,6 +12,12 @@ import type { Files } from "./source.ts";
 
 /** File managers leave these in any folder that they show. */
 const LITTER = [".DS_Store", "Thumbs.db"];
+
+/** For the latents that can compress: the files that decide what stored codes mean. */
+const namingFiles: Record<string, string[]> = {
+  codebook: ["weights.safetensors"],
+  quantized: [ENTROPY_FILE, "decoder.onnx"],
+};
 
 /** The one folder that is both checked and replaced. "" and "absent/../x" name folders that the system would not find. */
 async function targetOf(out: string): Promise<string> {
@@ -57,9 +64,10 @@ export async function checkDestination(out: string, force: boolean): Promise<voi
       );
     });
   }
-  if (earlier.manifest.latent.kind === "codebook" && !force) {
+  const { kind } = earlier.manifest.latent;
+  if (kind in namingFiles && !force) {
     throw new UserError(
-      `${out} holds a codebook, and codes stored with it cannot be decoded without it. Choose another --out, or add --force.`,
+      `${out} holds a ${kind === "codebook" ? "codebook" : "codec"}, and codes or .aecz files stored with it cannot be decoded without it. Choose another --out, or add --force.`,
     );
   }
 }
@@ -69,7 +77,9 @@ export function withManifest(
   description: Omit<Manifest, "files">,
 ): { files: Files; manifest: Manifest } {
   const listing = mapValues(files, (bytes) => ({ bytes: bytes.length, sha256: sha256(bytes) }));
-  const manifest: Manifest = { ...description, files: listing };
+  const hashes = namingFiles[description.latent.kind]?.map((file) => listing[file]?.sha256);
+  const name = description.name ?? (hashes && sha256(Buffer.from(hashes.join())).slice(0, 32));
+  const manifest: Manifest = { ...description, name, files: listing };
   return {
     manifest,
     files: { ...files, [MANIFEST_FILE]: Buffer.from(`${JSON.stringify(manifest, undefined, 1)}\n`) },

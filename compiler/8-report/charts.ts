@@ -55,7 +55,15 @@ export function legend(names: Array<string | undefined>): Markup {
   return markup`<div class="legend">${keys}</div>`;
 }
 
-export function chart(title: string, xLabel: string, series: Series[]): Markup {
+/** On a logarithmic axis, points hold log₂ of their values. */
+export function chart(
+  title: string,
+  xLabel: string,
+  series: Series[],
+  logarithmic = { x: false, y: false },
+): Markup {
+  const label = (tick: number, axis: "x" | "y"): string =>
+    formatNumber(logarithmic[axis] ? Number((2 ** tick).toPrecision(tick < 0 ? 2 : 9)) : tick);
   const points = series.flatMap((each) => each.points);
   const bars = series.find(({ mark }) => mark === "bars")?.points;
   const barWidth = bars ? Math.abs((bars[1]?.[0] ?? bars[0][0] + 1) - bars[0][0]) : 0;
@@ -85,8 +93,8 @@ export function chart(title: string, xLabel: string, series: Series[]): Markup {
   const wholeX = points.every(([at]) => Number.isInteger(at));
   return markup`<figure><figcaption>${title}</figcaption>
 <svg viewBox="0 0 ${WIDTH} ${HEIGHT}" role="img" aria-label="${title}">
-${ticks(ys, false).map((tick) => markup`<path class="rule" d="M${LEFT} ${y(tick)}H${WIDTH - RIGHT}"/><text x="${LEFT - 6}" y="${y(tick) + 4}" text-anchor="end">${formatNumber(tick)}</text>`)}
-${ticks(xs, wholeX).map((tick) => markup`<text x="${x(tick)}" y="${HEIGHT - BOTTOM + 16}" text-anchor="middle">${formatNumber(tick)}</text>`)}
+${ticks(ys, logarithmic.y).map((tick) => markup`<path class="rule" d="M${LEFT} ${y(tick)}H${WIDTH - RIGHT}"/><text x="${LEFT - 6}" y="${y(tick) + 4}" text-anchor="end">${label(tick, "y")}</text>`)}
+${ticks(xs, wholeX || logarithmic.x).map((tick) => markup`<text x="${x(tick)}" y="${HEIGHT - BOTTOM + 16}" text-anchor="middle">${label(tick, "x")}</text>`)}
 <text x="${(LEFT + WIDTH) / 2}" y="${HEIGHT - 4}" text-anchor="middle">${xLabel}</text>
 ${series.map(draw)}</svg>${legend(series.map(({ name }) => name))}</figure>`;
 }

@@ -1,6 +1,7 @@
 // Measures as labelled figures, the same in the terminal and in the report.
 import type { LayerSummary, Manifest } from "../../schemas/manifest.ts";
 import { showShape } from "../../schemas/tensor.ts";
+import type { RatePoint } from "./measures/compression.ts";
 import type { Measures } from "./measures/measure.ts";
 
 export type Figure = [label: string, value: string];
@@ -23,10 +24,32 @@ function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;
 }
 
+function formatCosine(cosine: number): string {
+  return cosine.toFixed(5);
+}
+
+export function rateTable(curve: readonly RatePoint[]): string[][] {
+  return [
+    ["Method", "Bytes a row", "Error", "Cosine", "Recall@10"],
+    ...curve.map(({ method, bytes, error, cosine, recall }) => [
+      method,
+      formatNumber(bytes),
+      formatNumber(error),
+      formatCosine(cosine),
+      recall.toFixed(3),
+    ]),
+  ];
+}
+
 export function figuresOf(measures: Measures): Figure[] {
-  const { importanceWeighted: weighted, codebook, activations, denoising, jacobian } = measures;
+  const { importanceWeighted: weighted, codebook, compression, activations, denoising, jacobian } = measures;
   const figures: Array<[string, number | undefined, ((value: number) => string)?]> = [
     ["Squared error a row", measures.squaredError],
+    ["Bytes a row", compression?.bytes],
+    ["Error", compression?.error],
+    ["Cosine", compression?.cosine, formatCosine],
+    ["Recall@10", compression?.recall],
+    ["The model's size", compression?.modelBytes, formatBytes],
     ["−ELBO", measures.negativeElbo],
     [
       "−log p(x), importance-weighted",

@@ -26,6 +26,14 @@ export function wholeNumber(
   return text(describe, { coerce });
 }
 
+export function quantity(flag: string, describe: string, least: number) {
+  const coerce = (given: string): number => {
+    if (given.trim() && Number.isFinite(Number(given)) && Number(given) >= least) return Number(given);
+    throw new UserError(`${flag} takes a number of at least ${least}, but got "${given}".`);
+  };
+  return text(describe, { coerce });
+}
+
 export function required(describe: string) {
   return { type: "string", demandOption: true, describe } as const;
 }

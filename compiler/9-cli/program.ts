@@ -3,6 +3,8 @@ import { createRequire } from "node:module";
 import yargs, { type Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
 import { priorNames } from "../../schemas/manifest.ts";
+import { presetNames } from "../1-dsl/presets.ts";
+import { codecCommands } from "./codec-commands.ts";
 import { deployCommands } from "./deploy-commands.ts";
 import {
   bundle,
@@ -16,6 +18,7 @@ import {
   model,
   output,
   precision,
+  quantity,
   text,
   wholeNumber,
 } from "./options.ts";
@@ -25,12 +28,21 @@ const dataOverride = text(`${data.describe}; overrides the model's`);
 function modelCommands(cli: Argv): Argv {
   return cli
     .command(
-      "compile <model>",
+      "compile [model]",
       "Train a model and write its ONNX bundle",
       (command) =>
         command
-          .positional("model", model)
+          .positional("model", { type: "string", describe: model.describe })
           .options({
+            preset: text("A built-in model, in place of a file", { choices: presetNames, implies: "data" }),
+            bytes: {
+              ...quantity("--bytes", "For --preset codec: the mean size of a compressed row", 1),
+              implies: "preset",
+            },
+            metric: text("For --preset codec: cosine keeps only directions", {
+              choices: ["euclidean", "cosine"] as const,
+              implies: "preset",
+            }),
             data: dataOverride,
             column,
             labels,
@@ -46,7 +58,8 @@ function modelCommands(cli: Argv): Argv {
             force,
           })
           .example("$0 compile model.ts", "Train on the model's own data")
-          .example("$0 compile vae.ts --data x.npy --out vae.aec", "Train on a file"),
+          .example("$0 compile vae.ts --data x.npy --out vae.aec", "Train on a file")
+          .example("$0 compile --preset codec --bytes 64 --data x.npy", "A compressor for these vectors"),
       async (given) => (await import("./commands/compile.ts")).compileCommand(given),
     )
     .command(
@@ -168,7 +181,7 @@ function bundleCommands(cli: Argv): Argv {
     )
     .command(
       "inspect <bundle>",
-      "Describe a bundle, and check its files",
+      "Describe a bundle or a .aecz file, and check it",
       (command) =>
         command
           .positional("bundle", bundle)
@@ -178,8 +191,18 @@ function bundleCommands(cli: Argv): Argv {
     );
 }
 
+/** yargs drops a lone "-" among positionals, so it goes through as something that no argument can hold. */
+const DASH = "\0";
+
+function restoreDashes(given: Record<string, unknown>): void {
+  const restored = (value: unknown): unknown => (value === DASH ? "-" : value);
+  for (const [name, value] of Object.entries(given))
+    given[name] = Array.isArray(value) ? value.map(restored) : restored(value);
+}
+
 export function program(words: string[]): Argv {
-  const cli = yargs(words)
+  const cli = yargs(words.map((word) => (word === "-" ? DASH : word)))
+    .middleware(restoreDashes, true)
     .scriptName("aec")
     .locale("en")
     .version(createRequire(import.meta.url)("aec-onnx/package.json").version)
@@ -195,5 +218,5 @@ export function program(words: string[]): Argv {
       const reason = message.replace(/\s*\n\s*/g, " ").replace(/([^.?])$/, "$1.");
       throw new UserError(`aec: ${reason} Add --help to see what it takes.`);
     });
-  return deployCommands(bundleCommands(modelCommands(cli)));
+  return deployCommands(codecCommands(bundleCommands(modelCommands(cli))));
 }

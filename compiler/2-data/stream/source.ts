@@ -39,6 +39,7 @@ export interface RowSource extends RowLayout {
   close(): Promise<void>;
 }
 
+const DATA_FILES = { pattern: DATA_FILE, kinds: "image, .npy, .fvecs, .bvecs or Parquet file" };
 /** Enough for any header, and for two of the widest .fvecs rows. */
 const HEAD_BYTES = 2 ** 19;
 
@@ -64,7 +65,7 @@ async function recognise(path: string, input: ByteInput, { column }: SourceOptio
   );
 }
 
-function nameOf(path: string): string {
+export function nameOf(path: string): string {
   return path === PIPE ? "standard input" : path;
 }
 
@@ -81,19 +82,17 @@ async function openFile(path: string, options: SourceOptions): Promise<RowFile &
 }
 
 /** A folder's data files, in the order of their numbered names. Spark's `_SUCCESS` and hidden files are not data. */
-async function filesOf(path: string): Promise<string[]> {
+export async function filesOf(path: string, { pattern, kinds } = DATA_FILES): Promise<string[]> {
   if (path === PIPE || isNamedSet(path) || !(await stat(path).catch(() => undefined))?.isDirectory())
     return [path];
   const names = (await readdir(path, { recursive: true }))
-    .filter((name) => DATA_FILE.test(name) && !name.split(sep).some((part) => /^[._]/.test(part)))
+    .filter((name) => pattern.test(name) && !name.split(sep).some((part) => /^[._]/.test(part)))
     .sort(byNumberedName);
   const paths = names.map((name) => join(path, name));
-  const kinds = await Promise.all(paths.map((each) => stat(each).catch(() => undefined)));
-  const files = paths.filter((_, index) => !kinds[index]?.isDirectory());
+  const statuses = await Promise.all(paths.map((each) => stat(each).catch(() => undefined)));
+  const files = paths.filter((_, index) => !statuses[index]?.isDirectory());
   if (files.length > 0) return files;
-  throw new UserError(
-    `${path}: this is a folder with no image, .npy, .fvecs, .bvecs or Parquet file. Name a data file.`,
-  );
+  throw new UserError(`${path}: this is a folder with no ${kinds}. Name a data file.`);
 }
 
 function describe({ array, columns }: RowLayout): string {
@@ -106,7 +105,7 @@ export async function openSource(paths: string | string[], options: SourceOption
   const given = [paths].flat();
   const images = given.length === 1 && !isNamedSet(given[0]) && (await listImages(given[0]));
   if (images) return imageSource(given[0], images, options.input);
-  const files = (await Promise.all(given.map(filesOf))).flat();
+  const files = (await Promise.all(given.map((path) => filesOf(path)))).flat();
   const layouts: RowLayout[] = [];
   // A pipe cannot be opened twice.
   const held = new Map<number, Awaited<ReturnType<typeof openFile>>>();

@@ -7,6 +7,7 @@ import {
   measureActivations,
   measureCodebook,
 } from "./activity.ts";
+import type { CompressionMeasures } from "./compression.ts";
 import { type DenoisingMeasures, measureDenoising } from "./denoising.ts";
 import { type JacobianMeasures, measureJacobian } from "./jacobian.ts";
 import { batchesOf, reconstruct, type Sample, type Subject, squaredDistance } from "./subject.ts";
@@ -17,6 +18,7 @@ export interface Measures extends Partial<VariationalMeasures> {
   rows: number;
   /** Summed over a row, in the data's own units. A VAE decodes its mean. */
   squaredError: number;
+  compression?: CompressionMeasures;
   codebook?: CodebookMeasures;
   activations?: ActivationMeasures;
   denoising?: DenoisingMeasures;

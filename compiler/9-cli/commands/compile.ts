@@ -1,11 +1,14 @@
+import { chosenModel } from "../../1-dsl/presets.ts";
 import { figuresOf, formatBytes } from "../../8-report/figures.ts";
 import { type CompileOptions, compile } from "../../compile.ts";
 import { printComparisons } from "../precision-table.ts";
 import { printTable, progressPrinter } from "../terminal.ts";
 
-export async function compileCommand(given: CompileOptions & { model: string }): Promise<void> {
+export async function compileCommand(
+  given: CompileOptions & Parameters<typeof chosenModel>[0],
+): Promise<void> {
   const printer = progressPrinter();
-  const { bundle, report, manifest, measures, comparisons } = await compile(given.model, {
+  const { bundle, report, manifest, measures, comparisons } = await compile(chosenModel(given), {
     ...given,
     ...printer,
   }).finally(printer.end);

@@ -1,6 +1,6 @@
 import { openBundle } from "../../../runtime/bundle.ts";
 import { nodeSource } from "../../../runtime/node-source.ts";
-import { figuresOf } from "../../8-report/figures.ts";
+import { figuresOf, rateTable } from "../../8-report/figures.ts";
 import { type EvaluateOptions, evaluate } from "../../evaluate.ts";
 import { type ConditionArguments, readCondition } from "../files.ts";
 import { printTable } from "../terminal.ts";
@@ -17,6 +17,9 @@ export async function evalCommand(given: Arguments): Promise<void> {
     ...given,
     condition: await readCondition(given, manifest),
   });
-  if (given.json) console.log(JSON.stringify(measures));
-  else printTable([["Rows", String(measures.rows)], ...figuresOf(measures)]);
+  if (given.json) return console.log(JSON.stringify(measures));
+  printTable([["Rows", String(measures.rows)], ...figuresOf(measures)]);
+  if (!measures.compression) return;
+  console.log();
+  printTable(rateTable(measures.compression.curve));
 }

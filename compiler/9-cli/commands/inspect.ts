@@ -1,3 +1,4 @@
+import { stat } from "node:fs/promises";
 import { openBundle } from "../../../runtime/bundle.ts";
 import { nodeSource } from "../../../runtime/node-source.ts";
 import { showShape } from "../../../schemas/tensor.ts";
@@ -5,6 +6,8 @@ import { fileTable, formatNumber, layerTable } from "../../8-report/figures.ts";
 import { printTable } from "../terminal.ts";
 
 export async function inspectCommand(given: { bundle: string; json?: boolean }): Promise<void> {
+  if (/\.aecz$/i.test(given.bundle) || (await stat(given.bundle).catch(() => undefined))?.isFile())
+    return (await import("./inspect-compressed.ts")).inspectCompressed(given.bundle, given.json);
   const { manifest, file } = await openBundle(nodeSource(given.bundle));
   for (const name of Object.keys(manifest.files)) await file(name);
   if (given.json) return console.log(JSON.stringify(manifest));
@@ -13,11 +16,13 @@ export async function inspectCommand(given: { bundle: string; json?: boolean }):
   const { rows, epochs, bestEpoch, validationLoss, backend, seed } = about.training;
   printTable([
     ["Format", `${manifest.format} ${manifest.version}, ${manifest.precision}`],
+    ...(manifest.name ? [["Model", manifest.name]] : []),
     ["Input", `${input.kind} ${showShape(input.shape)}`],
     ["Latent", `${latent.kind} ${showShape(latent.shape)}`],
+    ...(latent.kind === "quantized" ? [["Codec", `${latent.bytes} bytes a row, ${latent.metric}`]] : []),
     ["Condition", condition?.labels?.join(", ") ?? (condition ? `a vector of ${condition.width}` : "none")],
     ["Likelihood", manifest.likelihood],
-    ["Priors", manifest.priors.join(", ")],
+    ["Priors", manifest.priors.join(", ") || "none"],
     [
       "Training",
       `${rows} rows, ${epochs} epochs on ${backend}, seed ${seed}; kept epoch ${bestEpoch}, held-out loss ${formatNumber(validationLoss)}`,

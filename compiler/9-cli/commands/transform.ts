@@ -1,8 +1,9 @@
 import { extname } from "node:path";
 import { UserError, within } from "../../../runtime/errors.ts";
-import { type LoadOptions, load, type Model } from "../../../runtime/node.ts";
-import { type Condition, conditionRows, latentRows, toTensor } from "../../../runtime/rows.ts";
-import { joinRows, sliceRows, type Tensor } from "../../../schemas/tensor.ts";
+import { type Latents, type LoadOptions, load, type Model } from "../../../runtime/node.ts";
+import { type Condition, latentRows, type Rows } from "../../../runtime/rows.ts";
+import type { LatentDescription } from "../../../schemas/manifest.ts";
+import { joinRows, type Shape, type Tensor } from "../../../schemas/tensor.ts";
 import type { RowBatch } from "../../2-data/stream/batch.ts";
 import { checkOutput } from "../../2-data/stream/output.ts";
 import {
@@ -12,6 +13,7 @@ import {
   type SourceBatch,
   withSource,
 } from "../../2-data/stream/source.ts";
+import { withConditions } from "../conditions.ts";
 import { type ConditionArguments, openOutput, readCondition, writeBatches } from "../files.ts";
 
 interface Arguments extends ConditionArguments, LoadOptions {
@@ -23,47 +25,60 @@ interface Arguments extends ConditionArguments, LoadOptions {
 
 type Direction = "encode" | "decode";
 
-function transform(
+/** In a file, a codec's latent has its component as one more value at the end of each row. */
+function storedShape({ kind, shape }: LatentDescription): Shape {
+  return kind === "quantized" ? [shape[0] + 1] : shape;
+}
+
+function packed({ data, shape, component }: Latents): Tensor {
+  if (!component) return { data, shape };
+  const [rows, width] = shape;
+  const values = new Float32Array(rows * (width + 1));
+  for (let row = 0; row < rows; row++) {
+    values.set(data.subarray(row * width, (row + 1) * width), row * (width + 1));
+    values[row * (width + 1) + width] = component[row];
+  }
+  return { data: values, shape: [rows, width + 1] };
+}
+
+function unpacked({ data, shape }: Tensor, { kind }: LatentDescription): Rows {
+  if (kind !== "quantized") return { data, shape };
+  const isLast = (_: number, at: number): boolean => (at + 1) % shape[1] === 0;
+  const z = { data: data.filter((value, at) => !isLast(value, at)), shape: [shape[0], shape[1] - 1] };
+  return Object.assign(z, { component: data.filter(isLast) });
+}
+
+async function transform(
   model: Model,
   direction: Direction,
   batch: SourceBatch,
   condition?: Condition,
 ): Promise<Tensor> {
   const { input, latent } = model.manifest;
-  if (direction === "encode") return model.encode(modelRows(batch, input), { condition });
-  const latents = within(batch.file, () => latentRows(batch.values as Tensor, latent, batch.firstRow));
-  return model.decode(latents, { condition });
+  if (direction === "encode") return packed(await model.encode(modelRows(batch, input), { condition }));
+  const stored = { ...latent, shape: storedShape(latent) };
+  const latents = within(batch.file, () => latentRows(batch.values as Tensor, stored, batch.firstRow));
+  return model.decode(unpacked(latents, latent), { condition });
 }
 
 async function* transformed(
   model: Model,
   direction: Direction,
   source: RowSource,
-  condition?: Condition,
+  given?: Condition,
 ): AsyncGenerator<RowBatch> {
-  const expected = model.manifest.condition;
-  const labels = expected && typeof condition === "object" ? toTensor(condition as Tensor) : undefined;
-  const each = labels && labels.shape[0] > 1 ? labels : undefined;
   let rows = 0;
-  const mismatch = (): UserError =>
-    new UserError(
-      `${source.name}: there are ${each?.shape[0]} labels for ${source.rows ?? "another number of"} rows. Give one for each row.`,
-    );
-  for await (const batch of source.batches) {
-    if (each && rows + batch.count > each.shape[0]) throw mismatch();
-    const own =
-      each && expected && conditionRows(sliceRows(each, rows, rows + batch.count), expected, batch.count);
-    yield { ...batch, values: await transform(model, direction, batch, own ?? condition) };
+  for await (const [batch, condition] of withConditions(source, model.manifest, given)) {
+    yield { ...batch, values: await transform(model, direction, batch, condition) };
     rows += batch.count;
   }
   if (rows === 0) throw new UserError(`${source.name}: there are no rows. Give at least one.`);
-  if (each && rows < each.shape[0]) throw mismatch();
 }
 
 export async function transformCommand(direction: Direction, given: Arguments): Promise<void> {
   const model = await load(given.bundle, given);
   const { manifest } = model;
-  const { shape } = direction === "encode" ? manifest.latent : manifest.input;
+  const shape = direction === "encode" ? storedShape(manifest.latent) : manifest.input.shape;
   const condition = await readCondition(given, manifest);
   await withSource(given.data, { ...given, input: manifest.input }, async (source) => {
     arrayShape(source);

@@ -1,0 +1,24 @@
+// Models for `aec compile --preset`, which needs no model file.
+import { UserError } from "../../runtime/errors.ts";
+import { type CodecOptions, vectorCodec } from "./codec.ts";
+import type { Model } from "./model.ts";
+
+export type PresetOptions = CodecOptions;
+
+export const presets = {
+  codec: ({ bytes, metric }: PresetOptions): Model => vectorCodec({ bytes, metric }),
+};
+
+export type PresetName = keyof typeof presets;
+export const presetNames = Object.keys(presets) as PresetName[];
+
+/** The model file, or else the preset. */
+export function chosenModel(given: PresetOptions & { model?: string; preset?: PresetName }): Model | string {
+  if (given.model !== undefined && given.preset)
+    throw new UserError("aec: give a model file or --preset, not both.");
+  if (given.preset) return presets[given.preset](given);
+  if (given.model !== undefined) return given.model;
+  throw new UserError(
+    `aec: name a model file, or give --preset ${presetNames.join("|")}. "aec init" writes a starter file.`,
+  );
+}

@@ -1,0 +1,78 @@
+import { extname } from "node:path";
+import type { CompressProgress, Piece } from "../../../runtime/codec/writer.ts";
+import { located, UserError } from "../../../runtime/errors.ts";
+import { load, type SizeOptions } from "../../../runtime/node.ts";
+import { type Condition, toFloats } from "../../../runtime/rows.ts";
+import type { Manifest } from "../../../schemas/manifest.ts";
+import { PIPE } from "../../2-data/stream/bytes.ts";
+import { checkOutput, withOutput } from "../../2-data/stream/output.ts";
+import { arrayShape, modelRows, type RowSource, withSource } from "../../2-data/stream/source.ts";
+import { formatBytes, formatNumber } from "../../8-report/figures.ts";
+import { withConditions } from "../conditions.ts";
+import { announce, type ConditionArguments, readCondition } from "../files.ts";
+import { rowProgress } from "../row-progress.ts";
+
+interface Arguments extends Omit<ConditionArguments, "data">, SizeOptions {
+  bundle: string;
+  data: string[];
+  out: string;
+  column?: string;
+  threads?: number;
+}
+
+async function* piecesOf(source: RowSource, manifest: Manifest, given?: Condition): AsyncGenerator<Piece> {
+  for await (const [batch, condition] of withConditions(source, manifest, given)) {
+    const x = modelRows(batch, manifest.input);
+    yield { x: manifest.input.fromBytes ? toFloats(x, manifest.input) : x, cells: batch.cells, condition };
+  }
+}
+
+function summary(
+  path: string,
+  { rows, bytes, idBytes, squaredError, relativeError, largestError }: CompressProgress,
+): string {
+  const written = `Wrote ${rows.toLocaleString("en")} rows to ${path === PIPE ? "standard output" : path}: ${formatBytes(bytes)}`;
+  if (rows === 0) return `${written}.`;
+  const ids = idBytes > 0 ? `, and ${formatNumber(idBytes / rows)} of ids` : "";
+  const share =
+    relativeError === undefined
+      ? ""
+      : ` (${formatNumber(relativeError)} of the squared distance to the training mean)`;
+  return `${written}, ${formatNumber((bytes - idBytes) / rows)} bytes a row${ids}.\nSquared error ${formatNumber(squaredError)} a row${share}. No row is further than ${formatNumber(largestError)} from its original.`;
+}
+
+export async function compressCommand(given: Arguments): Promise<void> {
+  const { out, bytes, maxError, column } = given;
+  if (out !== PIPE && extname(out).toLowerCase() !== ".aecz")
+    throw new UserError(`${out}: compressed rows are written as .aecz. Change the name's ending.`);
+  const model = await load(given.bundle, { threads: given.threads });
+  try {
+    const { manifest } = model;
+    const codec = await model.codec().catch((error: unknown) => {
+      throw located(given.bundle, error);
+    });
+    const condition = await readCondition({ ...given, data: given.data[0] }, manifest);
+    await withSource(given.data, { column, input: manifest.input }, async (source) => {
+      if (source.rows !== 0) arrayShape(source);
+      checkOutput(out, [...source.files, given.labels]);
+      const progress = rowProgress("Compressed", source.rows);
+      let last: CompressProgress | undefined;
+      const onProgress = (now: CompressProgress): void => {
+        last = now;
+        progress.show(now.rows);
+      };
+      const layout = { name: source.array?.name, columns: source.columns };
+      const parts = codec.compressChecked(piecesOf(source, manifest, condition), layout, {
+        bytes,
+        maxError,
+        onProgress,
+      });
+      await withOutput(out, async (sink) => {
+        for await (const part of parts) await sink.write(part);
+      }).finally(progress.end);
+      announce(out, summary(out, last as CompressProgress));
+    });
+  } finally {
+    await model.dispose();
+  }
+}

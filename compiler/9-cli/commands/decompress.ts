@@ -1,0 +1,127 @@
+import { stat } from "node:fs/promises";
+import type { Codec } from "../../../runtime/codec/codec.ts";
+import { checkRange } from "../../../runtime/codec/compressed-file.ts";
+import type { Decompressed, RowRange } from "../../../runtime/codec/reader.ts";
+import { located, UserError } from "../../../runtime/errors.ts";
+import { load } from "../../../runtime/node.ts";
+import type { AeczHeader } from "../../../schemas/aecz.ts";
+import type { RowBatch } from "../../2-data/stream/batch.ts";
+import { openBytes, PIPE } from "../../2-data/stream/bytes.ts";
+import { checkOutput } from "../../2-data/stream/output.ts";
+import { filesOf, nameOf } from "../../2-data/stream/source.ts";
+import { writeBatches } from "../files.ts";
+import { rowProgress } from "../row-progress.ts";
+
+interface Arguments {
+  bundle: string;
+  files: string[];
+  out: string;
+  rows?: RowRange;
+  recover?: boolean;
+  threads?: number;
+}
+
+interface Decoding {
+  header: AeczHeader;
+  rows?: number;
+  batches: AsyncIterable<Decompressed>;
+  close?(): Promise<void>;
+}
+
+function at<Result>(path: string, action: Promise<Result>): Promise<Result> {
+  return action.catch((error: unknown) => {
+    throw located(nameOf(path), error);
+  });
+}
+
+/** Files that have an index, as one run of rows. Each is checked before any is decoded. */
+async function throughIndexes(codec: Codec, paths: string[], wanted?: RowRange): Promise<Decoding> {
+  const files: Array<{ path: string; header: AeczHeader; first: number; rows: number }> = [];
+  let total = 0;
+  for (const path of paths) {
+    const file = await at(path, codec.open(path));
+    files.push({ path, header: file.header, first: total, rows: file.rows });
+    total += file.rows;
+    await file.close();
+  }
+  const lead = files.find(({ rows }) => rows > 0) ?? files[0];
+  const stray = files.find(
+    ({ header, rows }) => rows > 0 && JSON.stringify(header.columns) !== JSON.stringify(lead.header.columns),
+  );
+  if (stray)
+    throw new UserError(`${stray.path} has other ids than ${lead.path}. Decompress them one at a time.`);
+  const [from, to] = checkRange(
+    [wanted?.[0] ?? 0, Number.isFinite(wanted?.[1]) ? (wanted?.[1] as number) : total],
+    total,
+  );
+  async function* batches(): AsyncGenerator<Decompressed> {
+    for (const { path, first, rows } of files.filter(
+      (each) => each.first < to && each.first + each.rows > from,
+    )) {
+      const file = await at(path, codec.open(path));
+      try {
+        yield* file.stream(Math.max(0, from - first), Math.min(rows, to - first));
+      } catch (error) {
+        throw located(path, error);
+      } finally {
+        await file.close();
+      }
+    }
+  }
+  return { header: lead.header, rows: to - from, batches: batches() };
+}
+
+/** One pipe or damaged file, from its start. */
+async function inOnePass(
+  codec: Codec,
+  [path, ...others]: string[],
+  { rows, recover }: Arguments,
+): Promise<Decoding> {
+  if (others.length > 0) throw new UserError("a pipe, or a file to recover, is read alone. Name one.");
+  const { bytes } = await at(path, openBytes(path));
+  const onDamage = recover ? (message: string) => console.error(`${nameOf(path)}: ${message}`) : undefined;
+  const scan = await at(path, codec.scan(bytes, { rows, onDamage })).catch(async (error: unknown) => {
+    await bytes.close();
+    throw error;
+  });
+  async function* batches(): AsyncGenerator<Decompressed> {
+    try {
+      yield* scan.batches;
+    } catch (error) {
+      throw located(nameOf(path), error);
+    }
+  }
+  return { header: scan.header, batches: batches(), close: () => bytes.close() };
+}
+
+export async function decompressCommand(given: Arguments): Promise<void> {
+  const paths = (
+    await Promise.all(given.files.map((path) => filesOf(path, { pattern: /\.aecz$/i, kinds: ".aecz file" })))
+  ).flat();
+  checkOutput(given.out, paths);
+  const model = await load(given.bundle, { threads: given.threads });
+  let decoding: Decoding | undefined;
+  try {
+    const codec = await at(given.bundle, model.codec());
+    const isPipe = paths.includes(PIPE) || (await stat(paths[0]).catch(() => undefined))?.isFIFO();
+    decoding = await (isPipe || given.recover
+      ? inOnePass(codec, paths, given)
+      : throughIndexes(codec, paths, given.rows));
+    const { header, rows, batches } = decoding;
+    const { shape, name, columns = [] } = header;
+    const progress = rowProgress("Decompressed", rows);
+    async function* counted(): AsyncGenerator<RowBatch> {
+      let done = 0;
+      for await (const { ids, ...values } of batches) {
+        done += values.shape[0];
+        progress.show(done);
+        yield { count: values.shape[0], values, cells: columns.map((column) => ids[column.name]) };
+      }
+      progress.end();
+    }
+    await writeBatches(given.out, { array: { shape, name }, columns, rows }, counted()).finally(progress.end);
+  } finally {
+    await decoding?.close?.();
+    await model.dispose();
+  }
+}

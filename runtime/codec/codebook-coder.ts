@@ -1,0 +1,86 @@
+// Compresses with any codebook latent: a row is its codes at log₂(size) bits each, then its condition, if it has one.
+import type { LatentDescription } from "../../schemas/manifest.ts";
+import { range, sizeOf, type Tensor } from "../../schemas/tensor.ts";
+import type { Bundle } from "../bundle.ts";
+import type { Engine } from "../engine.ts";
+import { within } from "../errors.ts";
+import { Model } from "../model.ts";
+import { type BlockRange, type Coder, type CompressResult, type CompressTask, rowsIn } from "./coder.ts";
+import { sumErrors } from "./distances.ts";
+import { RangeDecoder, RangeEncoder } from "./range-coder.ts";
+
+/** A condition's value takes a bit or two if it is 0 or 1, as in a label, and otherwise 32 more. */
+function writeValue(encoder: RangeEncoder, value: number): void {
+  encoder.natural(value === 0 || value === 1 ? value : 2);
+  if (value !== 0 && value !== 1) encoder.raw(new Int32Array(Float32Array.of(value).buffer)[0], 32);
+}
+
+function readValue(decoder: RangeDecoder): number {
+  const kind = decoder.natural();
+  return kind < 2 ? kind : new Float32Array(Int32Array.of(decoder.raw(32)).buffer)[0];
+}
+
+export class CodebookCoder implements Coder {
+  readonly lanes = 1;
+  readonly #model: Model;
+  readonly #latent: Extract<LatentDescription, { kind: "codebook" }>;
+  readonly #length: number;
+  readonly #conditionWidth: number;
+
+  constructor(bundle: Bundle, engine: Engine) {
+    this.#model = new Model(bundle, engine);
+    this.#latent = bundle.manifest.latent as Extract<LatentDescription, { kind: "codebook" }>;
+    this.#length = sizeOf(this.#latent.shape);
+    this.#conditionWidth = bundle.manifest.condition?.width ?? 0;
+  }
+
+  async compress({ x, condition, rowsPerBlock, measure }: CompressTask): Promise<CompressResult> {
+    const codes = await this.#model.encode(x, { condition });
+    const [rows, length, width] = [x.shape[0], this.#length, this.#conditionWidth];
+    const blocks = range(Math.ceil(rows / rowsPerBlock)).map((block) => {
+      const encoder = new RangeEncoder();
+      for (let row = block * rowsPerBlock; row < Math.min(rows, (block + 1) * rowsPerBlock); row++) {
+        for (let at = row * length; at < (row + 1) * length; at++)
+          encoder.uniform(codes.data[at], this.#latent.size);
+        for (const value of condition?.data.subarray(row * width, (row + 1) * width) ?? [])
+          writeValue(encoder, value);
+      }
+      return encoder.finish();
+    });
+    const decoded = measure ? await this.#model.decode(codes, { condition }) : undefined;
+    return { blocks, errors: decoded && sumErrors(x.data, decoded.data, x.data.length / rows) };
+  }
+
+  #read(ranges: BlockRange[]): { codes: Tensor<Int32Array>; condition?: Tensor } {
+    const [count, length, width] = [rowsIn(ranges), this.#length, this.#conditionWidth];
+    const [data, values] = [new Int32Array(count * length), new Float32Array(count * width)];
+    let next = 0;
+    for (const { codes, rows, from, to, place } of ranges) {
+      within(place, () => {
+        const decoder = new RangeDecoder(codes);
+        // A row before `from` is overwritten by the next.
+        for (let row = 0; row < to; next += Number(row++ >= from)) {
+          for (let at = next * length; at < (next + 1) * length; at++)
+            data[at] = decoder.uniform(this.#latent.size);
+          for (let at = next * width; at < (next + 1) * width; at++) values[at] = readValue(decoder);
+        }
+        if (to === rows) decoder.finish();
+      });
+    }
+    const condition = width > 0 ? { data: values, shape: [count, width] } : undefined;
+    return { codes: { data, shape: [count, ...this.#latent.shape] }, condition };
+  }
+
+  async decompress(ranges: BlockRange[]): Promise<Tensor<Float32Array>> {
+    const { codes, condition } = this.#read(ranges);
+    return this.#model.decode(codes, { condition });
+  }
+
+  async integers(ranges: BlockRange[]): Promise<Tensor<Int32Array>> {
+    return this.#read(ranges).codes;
+  }
+
+  dispose(): Promise<void> {
+    return this.#model.dispose();
+  }
+}

@@ -1,0 +1,131 @@
+// Picks the gains under which a row is cheapest. For a Gaussian coefficient, rate + distortion / 2θ is its negative
+// log-likelihood once variances below the water level θ are raised to it.
+import { type EntropyModel, FLOOR, GAIN_UNIT, OCTAVE, OWN_GAINS, stepSize } from "./entropy-model.ts";
+import { TOTAL } from "./range-coder.ts";
+
+/** The water level's scale over the step. */
+export const WATER: number = -OCTAVE;
+/** Profiles' gains lie within this. */
+export const MOST_GAIN: number = 4 * OCTAVE;
+const NATS_PER_UNIT = Math.LN2 / OCTAVE;
+/** About what a band's own gain costs to send. */
+const OWN_GAIN_NATS = 3;
+
+/** The inverse of a variance, from its scale. */
+function precisionOf(scale: number): number {
+  return stepSize(-2 * scale);
+}
+
+const precisions = Float64Array.from({ length: 2 * MOST_GAIN + 1 }, (_, at) => precisionOf(at - MOST_GAIN));
+
+export class ProfileChooser {
+  /** Of the row that was last seen. */
+  gains: Int32Array;
+  readonly #model: EntropyModel;
+  readonly #precisions: Float32Array;
+  /** `[components, bands]` */
+  readonly #meanScales: Int32Array;
+  /** `[bands, profiles]` */
+  readonly #gains: Int32Array;
+  readonly #priors: Float64Array;
+  readonly #costs: Float64Array;
+  /** For each band: Σ z² / variance, and the gain below which nothing changes. */
+  readonly #energies: Float64Array;
+  readonly #limits: Int32Array;
+  readonly #own: Int32Array;
+
+  constructor(model: EntropyModel) {
+    const { scales, bands, gains, width, tensors } = model;
+    const count = bands.length - 1;
+    this.#model = model;
+    this.#precisions = Float32Array.from(scales, precisionOf);
+    this.#meanScales = new Int32Array((scales.length / width) * count).map((_, at) => {
+      const [offset, band] = [Math.floor(at / count) * width, at % count];
+      const own = scales.subarray(offset + bands[band], offset + bands[band + 1]);
+      return own.reduce((sum, scale) => sum + scale) / own.length;
+    });
+    this.#gains = new Int32Array(count * gains.length).map(
+      (_, at) => gains[at % gains.length][Math.floor(at / gains.length)],
+    );
+    this.#priors = Float64Array.from(tensors.profiles.data, (frequency) => Math.log(TOTAL / frequency));
+    this.#costs = new Float64Array(gains.length);
+    this.#energies = new Float64Array(count);
+    this.#limits = new Int32Array(count);
+    this.#own = new Int32Array(count);
+    this.gains = this.#own;
+  }
+
+  #measure(z: Float32Array, offset: number, component: number, step: number): void {
+    const { bands, width } = this.#model;
+    const own = this.#precisions;
+    const energies = this.#energies;
+    const most = precisionOf(step + FLOOR);
+    for (let band = 0; band < energies.length; band++) {
+      let energy = 0;
+      for (let place = bands[band], end = bands[band + 1]; place < end; place++) {
+        const value = z[offset + place];
+        const precision = own[component * width + place];
+        energy += value * value * Math.min(precision, most);
+      }
+      energies[band] = energy;
+      const scale = Math.max(this.#meanScales[component * energies.length + band] - step, FLOOR);
+      this.#limits[band] = Math.max(WATER - scale, -MOST_GAIN);
+    }
+  }
+
+  /** Sets each band's own gain, and gives their cost. */
+  #fitOwn(): number {
+    const { bands, gains } = this.#model;
+    let cost = this.#priors[gains.length + OWN_GAINS];
+    for (let band = 0; band < this.#own.length; band++) {
+      const [size, energy] = [bands[band + 1] - bands[band], this.#energies[band]];
+      const fitted = Math.max((OCTAVE / 2) * Math.log2(energy / size), -MOST_GAIN);
+      this.#own[band] = GAIN_UNIT * Math.round(fitted / GAIN_UNIT);
+      const gain = Math.max(this.#own[band], this.#limits[band]);
+      cost += size * gain * NATS_PER_UNIT + (energy / 2) * precisionOf(gain) + OWN_GAIN_NATS;
+    }
+    return cost;
+  }
+
+  /** Gives the profile's symbol, and sets `gains`. */
+  choose(z: Float32Array, offset: number, component: number, step: number): number {
+    const { bands, gains } = this.#model;
+    const costs = this.#costs;
+    const table = this.#gains;
+    const energies = this.#energies;
+    const middle = MOST_GAIN | 0;
+    const profiles = gains.length;
+    this.#measure(z, offset, component, step);
+    for (let profile = 0; profile < profiles; profile++) costs[profile] = this.#priors[profile];
+    for (let band = 0; band < energies.length; band++) {
+      const slope = (bands[band + 1] - bands[band]) * NATS_PER_UNIT;
+      const half = energies[band] / 2;
+      const limit = this.#limits[band];
+      for (let profile = 0; profile < profiles; profile++) {
+        const above = table[band * profiles + profile] - limit;
+        const gain = limit + (above & ~(above >> 31));
+        costs[profile] += slope * gain + half * precisions[gain + middle];
+      }
+    }
+    let best = 0;
+    for (let profile = 1; profile < profiles; profile++) if (costs[profile] < costs[best]) best = profile;
+    this.gains = gains[best];
+    if (!this.#fitsBadly() || this.#fitOwn() >= costs[best]) return best;
+    this.gains = this.#own;
+    return profiles + OWN_GAINS;
+  }
+
+  /** Whether some band has far more energy than the gains expect, or far less that would have taken bits. */
+  #fitsBadly(): boolean {
+    const { bands } = this.#model;
+    for (let band = 0; band < this.gains.length; band++) {
+      const gain = this.gains[band];
+      const limit = this.#limits[band];
+      const ratio =
+        (this.#energies[band] * precisions[Math.max(gain, limit) + MOST_GAIN]) /
+        (bands[band + 1] - bands[band]);
+      if (ratio > 2.5 || (ratio < 0.1 && gain > limit)) return true;
+    }
+    return false;
+  }
+}

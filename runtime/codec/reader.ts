@@ -1,0 +1,84 @@
+// Sound blocks to rows.
+import { type AeczHeader, rowsPerBlock } from "../../schemas/aecz.ts";
+import type { Cell } from "../../schemas/columns.ts";
+import { sizeOf, type Tensor } from "../../schemas/tensor.ts";
+import { within } from "../errors.ts";
+import { type BlockRange, type Coder, rowsIn } from "./coder.ts";
+import { readIds } from "./ids.ts";
+import { inOrder } from "./in-order.ts";
+import type { PlacedBlock } from "./scanner.ts";
+
+/** Rows, and the ids that were stored with them, by column. */
+export interface Decompressed extends Tensor<Float32Array> {
+  ids: Record<string, Cell[]>;
+}
+
+export type RowRange = readonly [from: number, to: number];
+
+type Part = PlacedBlock & Pick<BlockRange, "from" | "to">;
+
+const BLOCKS_PER_TASK = 8;
+
+/** The wanted rows of each block, in groups that are all sound or all lost. */
+export async function* groupsOf(
+  blocks: AsyncIterable<PlacedBlock>,
+  header: AeczHeader,
+  [from, to]: RowRange,
+): AsyncGenerator<Part[]> {
+  let group: Part[] = [];
+  for await (const block of blocks) {
+    const part = {
+      ...block,
+      from: Math.max(0, from - block.firstRow),
+      to: Math.min(block.rows, to - block.firstRow),
+    };
+    if (part.from >= part.to) continue;
+    const isFull = group.length >= 64 || rowsIn(group) >= BLOCKS_PER_TASK * rowsPerBlock(header.shape);
+    if (isFull || (group.length > 0 && !group[0].codes !== !block.codes)) {
+      yield group;
+      group = [];
+    }
+    group.push(part);
+  }
+  if (group.length > 0) yield group;
+}
+
+/** With codes of their own: a view would take all of its buffer to another thread. */
+export function codesOf(group: Part[]): BlockRange[] {
+  return group.map(({ codes = [], rows, from, to, place }) => ({
+    codes: new Uint8Array(codes),
+    rows,
+    from,
+    to,
+    place,
+  }));
+}
+
+async function decodeGroup(
+  coder: Coder,
+  { shape, columns = [] }: AeczHeader,
+  group: Part[],
+): Promise<Decompressed> {
+  const cells = group.map(({ ids, rows, from, to, place }) =>
+    ids && columns.length > 0
+      ? within(place, () => readIds(columns, ids, rows)).map((column) => column.slice(from, to))
+      : columns.map(() => new Array<Cell>(to - from).fill(null)),
+  );
+  const ids = Object.fromEntries(
+    columns.map(({ name }, column) => [name, cells.flatMap((each) => each[column])]),
+  );
+  const rows = rowsIn(group);
+  const data = group[0].codes
+    ? (await coder.decompress(codesOf(group))).data
+    : new Float32Array(rows * sizeOf(shape)).fill(Number.NaN);
+  return { data, shape: [rows, ...shape], ids };
+}
+
+export function decodeBlocks(
+  coder: Coder,
+  header: AeczHeader,
+  blocks: AsyncIterable<PlacedBlock>,
+  wanted: RowRange,
+): AsyncGenerator<Decompressed> {
+  return inOrder(groupsOf(blocks, header, wanted), coder.lanes, (group) => decodeGroup(coder, header, group));
+}
