@@ -7,8 +7,6 @@ export type Painter = (canvas: HTMLCanvasElement, rows: Floats, columns: number)
 
 type Range = [low: number, high: number];
 
-const CHART_WIDTH = 720;
-
 export function contextOf(
   canvas: HTMLCanvasElement,
   width: number,
@@ -21,12 +19,17 @@ export function contextOf(
 /** A line for each channel of a signal, or one along a vector. */
 function chartPainter([low, high]: Range): Painter {
   return (canvas, { data, shape: [count, ...rowShape] }, columns) => {
-    const cell = CHART_WIDTH / columns;
-    const context = contextOf(canvas, CHART_WIDTH, Math.ceil(count / columns) * cell);
+    const width = Math.round(canvas.clientWidth * devicePixelRatio);
+    const cell = width / columns;
+    const context = contextOf(canvas, width, Math.ceil(count / columns) * cell);
     const channels = rowShape.length === 2 ? rowShape[1] : 1;
     const length = sizeOf(rowShape) / channels;
-    const inset = (share: number): number => cell * (0.06 + 0.88 * Math.min(1, Math.max(0, share)));
-    Object.assign(context, { strokeStyle: getComputedStyle(canvas).color, lineWidth: 2, lineJoin: "round" });
+    const inset = (share: number): number => cell * (0.1 + 0.8 * Math.min(1, Math.max(0, share)));
+    Object.assign(context, {
+      strokeStyle: getComputedStyle(canvas).color,
+      lineWidth: Math.max(devicePixelRatio, cell / 150),
+      lineJoin: "round",
+    });
     for (let line = 0; line < count * channels; line++) {
       const row = Math.floor(line / channels);
       context.beginPath();

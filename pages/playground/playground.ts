@@ -35,10 +35,12 @@ async function start(): Promise<void> {
   state.paint = painterFor(model.manifest, await state.decode(latents));
 
   for (const show of [showPicture, showSliders, showCondition, showMap, showReconstruct]) show(state);
+  document.querySelector("main")?.removeAttribute("hidden");
+  state.move(latents[0]);
+  // The picture goes first, so that its time is its own.
+  await new Promise(requestAnimationFrame);
   showGallery(state, latents);
   showPath(state, latents.slice(0, 2));
-  state.move(latents[0]);
-  document.querySelector("main")?.removeAttribute("hidden");
 }
 
 start().catch(showError);

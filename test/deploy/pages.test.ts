@@ -198,6 +198,7 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
   const press = (page, selector, key) => page.locator(selector).first().press(key);
   async function useControls(page) {
     await page.getByText(/[\d.]+ ms/).waitFor();
+    await page.waitForSelector("#path[width]");
     expect(await page.textContent("#device")).toBe("WebAssembly");
     const dragAcross = async () => {
       await page.hover("#map", { position: { x: 20, y: 20 } });
