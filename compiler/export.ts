@@ -66,8 +66,10 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
   const manifest = only ? within(location, () => withoutEncoder(whole, allowTied)) : whole;
   const precision = checkPrecision(options.precision ?? whole.precision);
   const stored = hasSource(whole) ? "fp32" : whole.precision;
-  if (stored !== "fp32" && stored !== precision)
-    throw new UserError(`${location} keeps its weights only in ${stored}. Export from the whole bundle.`);
+  if (stored !== "fp32" && stored !== precision) {
+    const mend = whole.latent.kind === "quantized" ? "Leave --precision out" : "Export from the whole bundle";
+    throw new UserError(`${location} keeps its weights only in ${stored}. ${mend}.`);
+  }
   if (!force && (only || web || !hasSource(whole))) await refuseToReplaceMore(out, manifest);
 
   const engine = await nodeEngine("cpu");

@@ -11,7 +11,7 @@ export function withoutEncoder(manifest: Manifest, allowTied: boolean): Manifest
   const { spec, layers } = manifest.about;
   if (spec.tied && !allowTied && !manifest.only) {
     throw new UserError(
-      "this model's weights are tied: the decoder's are the encoder's, so --only decoder would publish all of the encoder but its biases. Compile without tied, or add --allow-tied.",
+      "this model's weights are tied: the decoder's are the encoder's, so --only decoder would publish all of the encoder but its biases. Add --allow-tied to accept that, or use a model without tied weights.",
     );
   }
   return {

@@ -11,7 +11,8 @@ const union = (values: ReadonlyArray<string | number>): string =>
 /** Only the calls that this bundle can answer, with its own labels and priors. It imports nothing. */
 function declarations({ input, latent, condition, priors, only }: Manifest): string {
   const [x, z] = [input, latent].map(({ shape }) => showShape(["rows", ...shape]));
-  const latents = `Tensor<${latent.kind === "codebook" ? "Int32Array" : "Float32Array"}>`;
+  const latents = `Tensor<${latent.kind === "codebook" ? "Int32Array" : "Float32Array"}>${latent.kind === "quantized" ? " & { component: Int32Array }" : ""}`;
+  const canCompress = latent.kind === "quantized" || latent.kind === "codebook";
   const rows = isPicture(input.shape) ? "Rows | ImageData | readonly ImageData[]" : "Rows";
   const conditionType = condition?.labels ? "Label | readonly Label[] | Rows" : "Rows";
   const options = condition ? ", options: { condition: Condition }" : "";
@@ -21,6 +22,10 @@ function declarations({ input, latent, condition, priors, only }: Manifest): str
     "export interface Tensor<Data = Float32Array> { data: Data; shape: readonly number[] }",
     "type Row = ArrayLike<number> | readonly Row[];",
     "export type Rows = Tensor<ArrayLike<number>> | Row;",
+    ...when(
+      canCompress,
+      "export type Ids = Record<string, Array<null | boolean | number | bigint | string | Uint8Array>>;",
+    ),
     ...when(condition?.labels, `export type Label = ${union(condition?.labels ?? [])};`),
     ...when(condition, `export type Condition = ${conditionType};`),
     "",
@@ -34,12 +39,23 @@ function declarations({ input, latent, condition, priors, only }: Manifest): str
     '  readonly device: "webgpu" | "wasm";',
     `  /** ${z} to ${x} */`,
     `  decode(latents: Rows${options}): Promise<Tensor>;`,
-    `  sample(count: number, ${sampleOptions}): Promise<Tensor>;`,
-    `  sampleLatents(count: number, ${sampleOptions}): Promise<${latents}>;`,
+    ...when(
+      priors.length > 0,
+      `  sample(count: number, ${sampleOptions}): Promise<Tensor>;`,
+      `  sampleLatents(count: number, ${sampleOptions}): Promise<${latents}>;`,
+    ),
     ...when(!only, `  /** ${x} to ${z} */`, `  encode(rows: ${rows}${options}): Promise<${latents}>;`),
     ...when(
       !only && latent.kind === "gaussian",
       `  posterior(rows: ${rows}${options}): Promise<{ mean: Tensor; logVar: Tensor }>;`,
+    ),
+    ...when(
+      canCompress && !only,
+      `  compress(rows: ${rows}, options?: { bytes?: number; maxError?: number; ids?: Ids${condition ? "; condition: Condition" : ""} }): Promise<Uint8Array>;`,
+    ),
+    ...when(
+      canCompress,
+      "  decompress(file: Uint8Array | ArrayBuffer | Blob | string, options?: { rows?: [from: number, to: number] }): Promise<Tensor & { ids: Ids }>;",
     ),
     "  dispose(): Promise<void>;",
     "}",

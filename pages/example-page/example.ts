@@ -16,7 +16,11 @@ async function start(): Promise<void> {
       status.textContent = `Loading ${file}: ${(loaded / 1e6).toFixed(1)} MB`;
     },
   });
-  const { condition, input } = model.manifest;
+  const { condition, input, priors } = model.manifest;
+  if (priors.length === 0) {
+    status.textContent = `Loaded on ${model.device}. This model draws no samples: model.d.ts lists its calls.`;
+    return;
+  }
   const options = condition && !condition.labels ? { condition: [new Float32Array(condition.width)] } : {};
 
   async function draw(): Promise<void> {
