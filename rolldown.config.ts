@@ -17,6 +17,8 @@ const runtime: RolldownOptions = {
     cleanDir: true,
     minify: true,
     chunkFileNames: "aec-[name].js",
+    // What every page needs comes in one request, not in one for each part that a lazy chunk shares.
+    codeSplitting: { groups: [{ name: "core", tags: ["$initial"] }] },
     paths: { "onnxruntime-web/wasm": "./ort.wasm.js", "onnxruntime-web/webgpu": "./ort.webgpu.js" },
   },
 };
