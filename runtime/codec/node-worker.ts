@@ -1,4 +1,5 @@
 // One thread of node-pool.ts's pool.
+import { MessageChannel } from "node:worker_threads";
 import { move, transferableSymbol, valueSymbol, workerData } from "piscina";
 import type { Manifest } from "../../schemas/manifest.ts";
 import type { Engine } from "../engine.ts";
@@ -22,14 +23,45 @@ export interface Answer {
 const files: Request["files"] = {};
 let coder: Promise<Coder> | undefined;
 
-async function start(): Promise<Coder> {
-  const cpu = await nodeEngine("cpu");
-  const engine: Engine = {
-    ...cpu,
-    open: (graph) => cpu.open(graph, { intraOpNumThreads: 1, enableMemPattern: false }),
+/** The large arrays of the task in hand. */
+const spent = new Set<ArrayBufferLike>();
+const drain = new MessageChannel().port1;
+drain.close();
+
+/** The collector would let 64 MB of them pile up on each thread. One that is sent to a closed port is freed at once. */
+function freeSpent(kept: ArrayBufferLike[]): void {
+  drain.postMessage(undefined, [...spent].filter((buffer) => !kept.includes(buffer)) as ArrayBuffer[]);
+  spent.clear();
+}
+
+/** On one thread, and with no pool of memory beside the process's own. */
+function frugal(cpu: Engine): Engine {
+  return {
+    device: cpu.device,
+    async open(graph) {
+      const session = await cpu.open(graph, {
+        intraOpNumThreads: 1,
+        enableMemPattern: false,
+        enableCpuMemArena: false,
+        graphOptimizationLevel: "basic",
+      });
+      spent.add(graph.buffer);
+      return {
+        dispose: session.dispose,
+        async run(inputs) {
+          const outputs = await session.run(inputs);
+          for (const { data } of Object.values(outputs)) spent.add(data.buffer);
+          return outputs;
+        },
+      };
+    },
   };
-  // onnxruntime refuses shared memory.
-  return localCoder({ manifest: workerData as Manifest, file: async (name) => files[name].slice() }, engine);
+}
+
+async function start(): Promise<Coder> {
+  // onnxruntime refuses shared memory, so it gets a copy.
+  const file = async (name: string): Promise<Uint8Array> => files[name].slice();
+  return localCoder({ manifest: workerData as Manifest, file }, frugal(await nodeEngine("cpu")));
 }
 
 export default async function answer({ method, argument, files: given }: Request): Promise<unknown> {
@@ -38,6 +70,8 @@ export default async function answer({ method, argument, files: given }: Request
   try {
     const result = await (await coder)[method](argument as CompressTask & BlockRange[]);
     const moved = "data" in result ? [result.data.buffer] : [];
+    if ("x" in argument) spent.add(argument.x.data.buffer);
+    freeSpent(moved);
     return move({ [transferableSymbol]: moved, [valueSymbol]: { result } } as never);
   } catch (error) {
     if (!(error instanceof AecError)) throw error;

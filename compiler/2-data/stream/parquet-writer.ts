@@ -1,12 +1,14 @@
-import { ByteWriter, type ColumnSource, ParquetWriter, type SchemaElement } from "hyparquet-writer";
+import type { RowGroup } from "hyparquet";
+import { ByteWriter, ParquetWriter, type SchemaElement } from "hyparquet-writer";
+import { writePageHeader } from "hyparquet-writer/src/datapage.js";
 import type { Column, ColumnType } from "../../../schemas/columns.ts";
-import { range, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
+import { bytesOf, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
 import type { RowBatch } from "./batch.ts";
 import type { FormatWriter } from "./writers.ts";
 
 const DEFAULT_ARRAY_NAME = "vector";
-/** The library holds several JavaScript arrays of a row group's length while it writes one. */
-const VALUES_PER_GROUP = 2 ** 19;
+/** A row group is held until it is written. */
+const [VALUES_PER_GROUP, CELLS_PER_GROUP] = [2 ** 22, 2 ** 18];
 
 const text = { type: "BYTE_ARRAY", converted_type: "UTF8" } as const;
 const timeUnits = { "timestamp-ms": "MILLIS", "timestamp-us": "MICROS", "timestamp-ns": "NANOS" } as const;
@@ -32,70 +34,120 @@ function columnElement({ name, type, local }: Column): SchemaElement {
   return { ...common, type: "INT64", logical_type: { type: "TIMESTAMP", isAdjustedToUTC: !local, unit } };
 }
 
-function listElements(name: string, values?: Tensor): SchemaElement[] {
+function listElements(name: string, type: "INT32" | "FLOAT"): SchemaElement[] {
   return [
     { name, repetition_type: "REQUIRED", converted_type: "LIST", num_children: 1 },
     { name: "list", repetition_type: "REPEATED", num_children: 1 },
-    {
-      name: "element",
-      repetition_type: "REQUIRED",
-      type: values?.data instanceof Int32Array ? "INT32" : "FLOAT",
-    },
+    { name: "element", repetition_type: "REQUIRED", type },
   ];
 }
 
-function listsOf({ values, count }: RowBatch): number[][] {
-  const { data, shape } = values as Tensor;
-  const width = sizeOf(shape.slice(1));
-  return range(count).map((row) => {
-    const list = new Array<number>(width);
-    for (let index = 0; index < width; index++) list[index] = data[row * width + index];
-    return list;
+/**
+ * What precedes a page's values. The library would visit each value to find these levels, though for lists of one
+ * length they are just runs (twice the length as a varint, then the level): every value is there, and a row's first
+ * starts it.
+ */
+function writePageStart(buffer: ByteWriter, rows: number, width: number): void {
+  const levels = new ByteWriter();
+  const run = (length: number, level: number): void => {
+    levels.appendVarInt(2 * length);
+    levels.appendUint8(level);
+  };
+  for (let row = 0; row < rows; row++) {
+    run(1, 0);
+    if (width > 1) run(width - 1, 1);
+  }
+  const repetitions = levels.offset;
+  run(rows * width, 1);
+  const size = levels.offset + 4 * rows * width;
+  writePageHeader(buffer, {
+    type: "DATA_PAGE_V2",
+    uncompressed_page_size: size,
+    compressed_page_size: size,
+    data_page_header_v2: {
+      num_values: rows * width,
+      num_nulls: 0,
+      num_rows: rows,
+      encoding: "PLAIN",
+      repetition_levels_byte_length: repetitions,
+      definition_levels_byte_length: levels.offset - repetitions,
+      is_compressed: false,
+    },
   });
+  buffer.appendBytes(levels.getBytes());
 }
 
-/** The carried columns, then each row's array as one flat list. */
+/** The carried columns, then each row's array as one flat list. Floats neither repeat nor compress, so it is stored plain. */
 export const writeParquetRows: FormatWriter = async (sink, { array, columns }, batches) => {
   let name = array?.name ?? DEFAULT_ARRAY_NAME;
   while (columns.some((column) => column.name === name)) name += "_";
+  const width = sizeOf(array?.shape ?? [0]);
   const buffer = new ByteWriter();
   let writer: ParquetWriter | undefined;
   let group: RowBatch[] = [];
   let [rows, waiting] = [0, 0];
+  const valueType = (): "INT32" | "FLOAT" =>
+    group[0]?.values?.data instanceof Int32Array ? "INT32" : "FLOAT";
 
-  const flush = async (isLast: boolean): Promise<void> => {
+  const drain = async (): Promise<void> => {
+    await sink.write(buffer.getBytes());
+    buffer.index = 0;
+  };
+
+  const writeLists = async (rowGroup: RowGroup): Promise<void> => {
+    const start = buffer.offset;
+    for (const { values, count } of group) {
+      const { data } = values as Tensor;
+      writePageStart(buffer, count, width);
+      await drain();
+      await sink.write(bytesOf(data instanceof Uint8Array ? new Float32Array(data) : data));
+      buffer.offset += 4 * data.length;
+    }
+    const size = BigInt(buffer.offset - start);
+    rowGroup.columns.push({
+      file_offset: BigInt(start),
+      meta_data: {
+        type: valueType(),
+        encodings: ["PLAIN", "RLE"],
+        path_in_schema: [name, "list", "element"],
+        codec: "UNCOMPRESSED",
+        num_values: BigInt(waiting * width),
+        total_compressed_size: size,
+        total_uncompressed_size: size,
+        data_page_offset: BigInt(start),
+      },
+    });
+    rowGroup.total_byte_size += size;
+    rowGroup.total_compressed_size = (rowGroup.total_compressed_size ?? 0n) + size;
+  };
+
+  const flush = async (): Promise<ParquetWriter> => {
     const root = { name: "root", num_children: columns.length + (array ? 1 : 0) };
-    const schema = [
-      root,
-      ...columns.map(columnElement),
-      ...(array ? listElements(name, group[0]?.values) : []),
-    ];
+    const schema = [root, ...columns.map(columnElement), ...(array ? listElements(name, valueType()) : [])];
     writer ??= new ParquetWriter({ writer: buffer, schema });
-    const columnData: ColumnSource[] = columns.map((column, index) => ({
+    if (waiting === 0) return writer;
+    const columnData = columns.map((column, index) => ({
       name: column.name,
       data: group.flatMap(({ cells }) => cells[index]),
     }));
-    // Floats neither repeat nor compress, so trying to only costs time.
-    const plain = {
-      encoding: "PLAIN",
-      codec: "UNCOMPRESSED",
-      statistics: false,
-      offsetIndex: false,
-    } as const;
-    if (array) columnData.push({ name, data: group.flatMap(listsOf), ...plain });
-    if (waiting > 0) await writer.write({ columnData, rowGroupSize: waiting });
-    if (isLast) await writer.finish();
-    await sink.write(buffer.getBytes());
-    buffer.index = 0;
+    if (columns.length > 0) await writer.write({ columnData, rowGroupSize: waiting });
+    else {
+      writer.row_groups.push({ columns: [], total_byte_size: 0n, num_rows: BigInt(waiting) });
+      writer.num_rows += BigInt(waiting);
+    }
+    if (array) await writeLists(writer.row_groups[writer.row_groups.length - 1]);
+    await drain();
     [group, waiting] = [[], 0];
+    return writer;
   };
 
   for await (const batch of batches) {
-    group.push(batch);
+    if (batch.count > 0) group.push(batch);
     rows += batch.count;
     waiting += batch.count;
-    if (waiting * (sizeOf(array?.shape ?? [0]) + columns.length) >= VALUES_PER_GROUP) await flush(false);
+    if (waiting * width >= VALUES_PER_GROUP || waiting * columns.length >= CELLS_PER_GROUP) await flush();
   }
-  await flush(true);
+  await (await flush()).finish();
+  await drain();
   return rows;
 };

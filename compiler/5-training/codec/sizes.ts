@@ -20,8 +20,8 @@ const MOST_FEATURES = 2 ** 14;
 /** Components' bases have at most this many values in all, which is 17 MB in each graph. */
 const BASIS_VALUES = 2 ** 23;
 const MOST_BASIS_VALUES = 2 ** 27;
-/** A component needs this many rows for each of its directions. */
-const ROWS_PER_DIRECTION = 2;
+/** Components share rows and shrink toward one covariance, so each needs few of its own. */
+const ROWS_PER_COMPONENT = 200;
 /** More rows than this improve a codec by little, and only slow its training. */
 const [SAMPLE_ROWS, SAMPLE_VALUES] = [2 ** 18, 2 ** 26];
 
@@ -50,7 +50,7 @@ export function chooseSizes(
     transform.rank ?? (features <= Math.min(1024, Math.max(768, 2 * wanted)) ? features : wanted),
   );
   const affordable = Math.min(
-    rows / (ROWS_PER_DIRECTION * Math.max(rank, 32)),
+    rows / Math.max(ROWS_PER_COMPONENT, rank / 2),
     BASIS_VALUES / rank ** 2,
     2 ** (2 * bytes),
   );
