@@ -68,14 +68,19 @@ export function compiled(set: VectorSet): string {
   return set.bundle;
 }
 
-/** OpenBLAS picks its own kernels, whatever the shell says. */
+/**
+ * OpenBLAS picks its own kernels, whatever the shell says. As installed, its threads compete with faiss's own, and
+ * faiss is much faster with one of them.
+ */
 export function faiss(
   { train, test }: VectorSet,
   method: string,
   sizes: number[],
-  ...options: string[]
+  options: string[] = [],
+  asInstalled = false,
 ): PeerResult[] {
-  const { OPENBLAS_CORETYPE: _core, OPENBLAS_L2_SIZE: _cache, ...env } = process.env;
+  const { OPENBLAS_CORETYPE: _core, OPENBLAS_L2_SIZE: _cache, ...plain } = process.env;
+  const env = asInstalled ? plain : { ...plain, OPENBLAS_NUM_THREADS: "1" };
   const script = [".tools/faiss/bin/python", "bench/peers/faiss_codec.py", ...options, train, test, method];
   const { stdout } = timed([...script, ...sizes.map(String)], env);
   return stdout

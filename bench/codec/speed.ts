@@ -1,12 +1,13 @@
 // Training, encoding and decoding beside faiss, on every core. Usage: npm run bench:speed -- DATA [sift|clip]
 // RQ_STAGES=N trains only RQ's first N stages, which gives a lower bound on its training time.
 import { readArray } from "../../compiler/2-data/read.ts";
+import { formatNumber } from "../../compiler/8-report/figures.ts";
 import { printTable } from "../../compiler/9-cli/terminal.ts";
 import { load } from "../../runtime/node.ts";
 import { range } from "../../schemas/tensor.ts";
 import { compileSet, faiss, median, type VectorSet, vectorSets } from "./common.ts";
 
-const [COPIES, ROUNDS] = [20, 5];
+const [COPIES, ROUNDS] = [30, 5];
 const stages = process.env.RQ_STAGES;
 
 async function seconds(action: () => Promise<unknown>): Promise<number> {
@@ -42,25 +43,26 @@ async function rates({ bundle, test }: VectorSet): Promise<{ encode: number; dec
 for (const set of vectorSets()) {
   const training = compileSet(set);
   const { encode, decode } = await rates(set);
-  const [opq] = faiss(set, "OPQ", [set.bytes], "--quick");
-  const [rq] = faiss(set, "RQ", [set.bytes], ...(stages ? [`--stages=${stages}`] : []));
-  const count = (rate: number): string => Math.round(rate).toLocaleString("en");
+  const [opq, plainOpq] = [false, true].flatMap((asInstalled) =>
+    faiss(set, "OPQ", [set.bytes], ["--quick"], asInstalled),
+  );
+  const [rq] = faiss(set, "RQ", [set.bytes], stages ? [`--stages=${stages}`] : []);
+  const row = (label: string, ours: number, theirs: number): string[] => [
+    label,
+    ...[ours, theirs].map(formatNumber),
+    (ours / theirs).toFixed(2),
+  ];
   console.log();
   printTable([
     [`${set.name} at ${set.bytes} bytes`, "aec", "faiss", "Ratio"],
-    ["Encoded a second; RQ", count(encode), count(rq.encodeRate), (encode / rq.encodeRate).toFixed(1)],
-    ["Encoded a second; OPQ", count(encode), count(opq.encodeRate), (encode / opq.encodeRate).toFixed(2)],
-    [
-      "Decoded a second; OPQ's encoding",
-      count(decode),
-      count(opq.encodeRate),
-      (decode / opq.encodeRate).toFixed(2),
-    ],
-    [
+    row("Encoded a second; RQ", encode, rq.encodeRate),
+    row("Encoded a second; OPQ as installed", encode, plainOpq.encodeRate),
+    row("Decoded a second; OPQ's encoding as installed", decode, plainOpq.encodeRate),
+    row("Decoded a second; OPQ's encoding", decode, opq.encodeRate),
+    row(
       `Seconds to train; RQ${stages ? `'s first ${stages} stages` : ""}`,
-      training.seconds.toFixed(1),
-      rq.trainSeconds.toFixed(1),
-      (training.seconds / rq.trainSeconds).toFixed(2),
-    ],
+      training.seconds,
+      rq.trainSeconds,
+    ),
   ]);
 }

@@ -39,9 +39,9 @@ export const MAGNITUDES = 64;
 export const SYMBOLS: number = 2 * MAGNITUDES;
 export const STRIDE: number = SYMBOLS + 1;
 /** A coefficient whose scale over the step is below this is zero, and takes no bits. */
-export const LOWEST = -320;
+export const LOWEST = -160;
 /** Scales count as at least this, so that a gain can wake a direction that never varied in training. */
-export const FLOOR: number = LOWEST - OCTAVE;
+export const FLOOR = -576;
 export const TOP_CLASS: number = CLASSES - 1 + 8 * 22;
 export const [FINEST_STEP, COARSEST_STEP] = [-14 * OCTAVE, 48 * OCTAVE];
 /** After the profiles: a row with gains of its own, one stored as floats, and one of zeros. */

@@ -17,7 +17,12 @@ export type RowRange = readonly [from: number, to: number];
 
 type Part = PlacedBlock & Pick<BlockRange, "from" | "to">;
 
-const BLOCKS_PER_TASK = 8;
+const MOST_BLOCKS_PER_TASK = 64;
+
+/** Wide rows get more blocks, so that each component's basis is still read once for many rows. */
+function rowsPerTask({ shape }: AeczHeader): number {
+  return rowsPerBlock(shape) * (rowsPerBlock(shape) < 512 ? 16 : 8);
+}
 
 /** The wanted rows of each block, in groups that are all sound or all lost. */
 export async function* groupsOf(
@@ -33,7 +38,7 @@ export async function* groupsOf(
       to: Math.min(block.rows, to - block.firstRow),
     };
     if (part.from >= part.to) continue;
-    const isFull = group.length >= 64 || rowsIn(group) >= BLOCKS_PER_TASK * rowsPerBlock(header.shape);
+    const isFull = group.length >= MOST_BLOCKS_PER_TASK || rowsIn(group) >= rowsPerTask(header);
     if (isFull || (group.length > 0 && !group[0].codes !== !block.codes)) {
       yield group;
       group = [];

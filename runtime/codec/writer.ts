@@ -53,7 +53,10 @@ const ROWS_THAT_PAY = 1000;
 
 function rowsPerChunk(shape: Shape, goal: Goal): number {
   const block = rowsPerBlock(shape);
-  return block * Math.max(4, goal.bytes === undefined ? 0 : Math.ceil(ROWS_THAT_PAY / block));
+  // Wide rows get more blocks, so that each component's basis is still read once for many rows.
+  return (
+    block * Math.max(block < 512 ? 8 : 4, goal.bytes === undefined ? 0 : Math.ceil(ROWS_THAT_PAY / block))
+  );
 }
 
 function joinChunks(parts: Chunk[]): Chunk {

@@ -76,7 +76,7 @@ def read_row(decoder, model, step):
     codes, state = [0] * width, 0
     for gain, start, end in zip(gains, bands, bands[1:]):
         for place in range(start, end):
-            level = min(215, (max(model["scales"][component][place] - step, -576) + gain + 320) // 32)
+            level = min(215, (max(model["scales"][component][place] - step, -576) + gain + 160) // 32)
             if level < 0:
                 continue
             raw = max(0, (level - 32) // 8)

@@ -86,7 +86,13 @@ async function inOnePass(
   });
   async function* batches(): AsyncGenerator<Decompressed> {
     try {
-      yield* scan.batches;
+      let count = 0;
+      for await (const batch of scan.batches) {
+        count += batch.shape[0];
+        yield batch;
+      }
+      if (rows && Number.isFinite(rows[1]) && count < rows[1] - rows[0])
+        throw new UserError(`it ends before row ${rows[1] - 1}. Ask for fewer --rows.`);
     } catch (error) {
       throw located(nameOf(path), error);
     }
