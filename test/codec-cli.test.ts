@@ -8,7 +8,7 @@ import { writeNpy } from "../compiler/2-data/npy.ts";
 import { readArray } from "../compiler/2-data/read.ts";
 import { withSource } from "../compiler/2-data/stream/source.ts";
 import { writeRows } from "../compiler/2-data/stream/writers.ts";
-import { bytesOf, range, sliceRows } from "../schemas/tensor.ts";
+import { bytesOf, joinRows, range, sliceRows } from "../schemas/tensor.ts";
 import { expectClose } from "./support/data.ts";
 import { onnxPython, root } from "./support/optional.ts";
 import { clustered, collect, distances, mapped, meanSquare } from "./support/vectors.ts";
@@ -97,7 +97,11 @@ test("Parquet shards keep their ids, and a pipe gives the same file", async () =
     expect(batches.flatMap(({ cells }) => cells[0])).toEqual(
       [5998n, 5999n, 0n].map((row) => 2n ** 60n + row),
     );
-    expectClose(batches[0].values.data.subarray(0, 64), sliceRows(decoded, 5998, 6000).data, 1e-6);
+    expectClose(
+      joinRows(batches.map(({ values }) => values)).data.subarray(0, 64),
+      sliceRows(decoded, 5998, 6000).data,
+      1e-6,
+    );
   });
   const cli = `"${process.execPath}" "${join(root, "dist/compiler/9-cli/main.js")}"`;
   const line = `set -o pipefail; cat x.npy | ${cli} compress m.aec - -o - | tee piped.aecz | ${cli} decompress m.aec - -o piped.npy`;

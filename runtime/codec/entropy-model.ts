@@ -42,7 +42,7 @@ export const STRIDE: number = SYMBOLS + 1;
 export const LOWEST = -160;
 /** Scales count as at least this, so that a gain can wake a direction that never varied in training. */
 export const FLOOR = -576;
-export const TOP_CLASS: number = CLASSES - 1 + 8 * 22;
+const TOP_CLASS = CLASSES - 1 + 8 * 22;
 export const [FINEST_STEP, COARSEST_STEP] = [-14 * OCTAVE, 48 * OCTAVE];
 /** After the profiles: a row with gains of its own, one stored as floats, and one of zeros. */
 export const [OWN_GAINS, EXACT, ZERO, SPECIAL_ROWS] = [0, 1, 2, 3];
@@ -50,10 +50,11 @@ export const [OWN_GAINS, EXACT, ZERO, SPECIAL_ROWS] = [0, 1, 2, 3];
 export const GAIN_UNIT: number = OCTAVE / 2;
 export const BUCKET_BITS = 7;
 // V8 reads an export anew at each use, and folds a constant of the module's own.
-const [classes, classBits, topClass, magnitudes, stride] = [
+const [classes, classBits, floor, lowest, magnitudes, stride] = [
   CLASSES,
   CLASS_BITS,
-  TOP_CLASS,
+  FLOOR,
+  LOWEST,
   MAGNITUDES,
   STRIDE,
 ];
@@ -70,6 +71,11 @@ const OCTAVES = Float64Array.from({ length: 256 }, (_, at) => 2 ** (at - 128));
 /** 2^(step / 256), for a whole number. */
 export function stepSize(step: number): number {
   return FRACTIONS[step & 255] * OCTAVES[(step >> 8) + 128];
+}
+
+/** A coefficient's class. It takes bits if that is not negative. */
+export function levelOf(scale: number, gain: number, step: number): number {
+  return Math.min(TOP_CLASS, (Math.max(scale - step, floor) + gain - lowest) >> classBits);
 }
 
 /** Past the last class, each further octave sends one more low bit of the code as it is. */
@@ -152,21 +158,17 @@ export class EntropyModel {
     }
   }
 
-  /** level = (max(scale − step, FLOOR) + gain − LOWEST) >> 5; a coefficient is active if that is not negative. */
   activate(component: number, gains: Int32Array, step: number, active: ActiveSet): void {
     const { scales, bands } = this;
     const { places, levels } = active;
     const offset = component * this.width;
-    const floor = step + FLOOR;
     let count = 0;
     for (let band = 0; band < gains.length; band++) {
-      const lift = gains[band] + FLOOR - LOWEST;
-      for (let place = bands[band], end = bands[band + 1]; place < end; place++) {
-        const above = scales[offset + place] - floor;
-        const level = (Math.max(above, 0) + lift) >> classBits;
+      for (let place = bands[band], end = bands[band + 1], gain = gains[band]; place < end; place++) {
+        const level = levelOf(scales[offset + place], gain, step);
         if (level < 0) continue;
         places[count] = place;
-        levels[count++] = Math.min(level, topClass);
+        levels[count++] = level;
       }
     }
     active.count = count;

@@ -5,14 +5,14 @@ import type { Bundle } from "../bundle.ts";
 import type { Engine } from "../engine.ts";
 import { within } from "../errors.ts";
 import { Graphs } from "../graphs.ts";
-import { BlockDecoder } from "./block-syntax.ts";
 import { type BlockRange, type Coder, type CompressResult, type CompressTask, rowsIn } from "./coder.ts";
 import { squaredDistances, sumErrors, unitRows } from "./distances.ts";
-import { ENTROPY_FILE, EntropyModel, type EntropyTensors } from "./entropy-model.ts";
+import { type ActiveSet, ENTROPY_FILE, EntropyModel, type EntropyTensors } from "./entropy-model.ts";
 import { codeToSize, type Work } from "./rate-control.ts";
 import { codeRowToSize, codeToErrors } from "./row-bounds.ts";
 import { RowDecoder } from "./row-decoder.ts";
 import { RowEncoder } from "./row-encoder.ts";
+import { SymbolKernel } from "./symbol-kernel.ts";
 import { type Analysis, finishRows, Synthesis } from "./synthesis.ts";
 
 /** Another device's decoder rounds differently, by less than this share of the lengths that it adds up. */
@@ -28,13 +28,12 @@ class QuantizedCoder implements Coder {
   readonly #graphs: Graphs;
   readonly #isCosine: boolean;
   readonly #centre: Float32Array;
-  readonly #decoder: RowDecoder;
+  #kernel?: SymbolKernel;
   #encoder?: RowEncoder;
   #spare?: ArrayBufferLike;
 
   constructor(tensors: EntropyTensors, isCosine: boolean, graphs: Graphs) {
     this.#model = new EntropyModel(tensors);
-    this.#decoder = new RowDecoder(this.#model);
     this.#centre = tensors.centre.data;
     this.#isCosine = isCosine;
     this.#graphs = graphs;
@@ -115,36 +114,45 @@ class QuantizedCoder implements Coder {
     return reconstruction.data as Float32Array;
   }
 
-  #read(ranges: BlockRange[], onRow?: (row: number) => void): Synthesis {
-    const synthesis = this.#newSynthesis(rowsIn(ranges));
-    let next = 0;
-    for (const { codes, rows, from, to, place } of ranges) {
-      within(place, () => {
-        const block = new BlockDecoder(this.#model, codes);
-        for (let row = 0; row < to; row++) {
-          this.#decoder.read(block, block.stepOf(row), synthesis, row < from ? -1 : next++, !!onRow);
-          if (row >= from) onRow?.(next - 1);
-        }
-        if (to === rows) block.finish();
-      });
-    }
-    return synthesis;
+  /** For each range, a function that starts reading it. */
+  #decoders(ranges: BlockRange[], synthesis: Synthesis): Array<() => RowDecoder> {
+    let rows = 0;
+    return ranges.map((each) => {
+      const first = rows;
+      rows += each.to - each.from;
+      return () => new RowDecoder(this.#model, each, synthesis, first);
+    });
   }
 
   async decompress(ranges: BlockRange[]): Promise<Tensor<Float32Array>> {
-    return { data: await this.#synthesise(this.#read(ranges)), shape: [rowsIn(ranges), this.#centre.length] };
+    const synthesis = this.#newSynthesis(rowsIn(ranges));
+    const decoders = this.#decoders(ranges, synthesis);
+    this.#kernel ??= new SymbolKernel(this.#model);
+    const kernel = this.#kernel;
+    for (let index = 0; index < ranges.length; index += 2) {
+      try {
+        decoders[index]().read(kernel, decoders[index + 1]?.());
+      } catch (error) {
+        // Alone, the one at fault fails again, and is named.
+        for (const [own, { place }] of ranges.slice(index, index + 2).entries())
+          within(place, () => decoders[index + own]().read(kernel));
+        throw error;
+      }
+    }
+    return { data: await this.#synthesise(synthesis), shape: [rowsIn(ranges), this.#centre.length] };
   }
 
   /** Each row is its codes, then its component. */
   async integers(ranges: BlockRange[]): Promise<Tensor<Int32Array>> {
-    const width = this.#model.width + 1;
-    const data = new Int32Array(rowsIn(ranges) * width);
-    const { component } = this.#read(ranges, (row) => {
-      const { count, places, codes } = this.#decoder.active;
+    const [rows, width] = [rowsIn(ranges), this.#model.width + 1];
+    const [data, synthesis] = [new Int32Array(rows * width), this.#newSynthesis(rows)];
+    const keep = (row: number, { count, places, codes }: ActiveSet): void => {
       for (let index = 0; index < count; index++) data[row * width + places[index]] = codes[index];
-    });
-    for (const [row, value] of component.entries()) data[(row + 1) * width - 1] = value;
-    return { data, shape: [component.length, width] };
+      data[(row + 1) * width - 1] = synthesis.component[row];
+    };
+    for (const [index, decoder] of this.#decoders(ranges, synthesis).entries())
+      within(ranges[index].place, () => decoder().readCodes(keep));
+    return { data, shape: [rows, width] };
   }
 }
 

@@ -106,7 +106,7 @@ export class RangeEncoder {
   }
 }
 
-/** Its fields are open so that the hottest loop can keep them in registers. */
+/** Its fields are open so that symbol-kernel.ts can go on from them. */
 export class RangeDecoder {
   readonly view: DataView;
   /** The position of the next bit to read may not pass this. */

@@ -1,14 +1,15 @@
-// Bits to one row of a codec's latent. Which bits are read, and the codes that they give, depend on whole numbers alone.
+// A block's bits to rows of a codec's latent. Which bits are read, and the codes that they give, depend on whole numbers alone.
+
+import { BlockDecoder } from "./block-syntax.ts";
+import type { BlockRange } from "./coder.ts";
 import {
   ActiveSet,
-  BUCKET_BITS,
-  CLASS_BITS,
-  CLASSES,
   type EntropyModel,
   EXACT,
   FLOOR,
   GAIN_UNIT,
   LOWEST,
+  levelOf,
   MAGNITUDES,
   OCTAVE,
   OWN_GAINS,
@@ -16,159 +17,183 @@ import {
   STRIDE,
   SYMBOLS,
   stepSize,
-  TOP_CLASS,
   tableOf,
 } from "./entropy-model.ts";
-import { PROBABILITY_BITS, type RangeDecoder, undecodable } from "./range-coder.ts";
+import { undecodable } from "./range-coder.ts";
+import {
+  CODE,
+  FLOORED,
+  type Lane,
+  POSITION,
+  RANGE,
+  SCALES,
+  STATE,
+  type SymbolKernel,
+} from "./symbol-kernel.ts";
 import type { Synthesis } from "./synthesis.ts";
-import { H0, H1, nextState } from "./trellis-states.ts";
+import { nextState } from "./trellis-states.ts";
 
 const MOST_OWN_GAIN = 64 * OCTAVE;
-// V8 reads an import anew at each use, and folds a constant of the module's own.
-const [precision, bucketBits, classBits, classes, stride, h0, h1] = [
-  PROBABILITY_BITS,
-  BUCKET_BITS,
-  CLASS_BITS,
-  CLASSES,
-  STRIDE,
-  H0,
-  H1,
-];
+/** A lift under which no coefficient takes bits. */
+const IDLE = -(2 ** 24);
 
+/** Reads the wanted rows of one block into `synthesis`, from its row `first` on. */
 export class RowDecoder {
-  /** The codes of the row that was last read plainly. */
-  readonly active: ActiveSet;
   readonly #model: EntropyModel;
-  readonly #ownGains: Int32Array;
-  readonly #unwanted: Float32Array;
-  /** Of the trellis. */
+  readonly #block: BlockDecoder;
+  readonly #range: BlockRange;
+  readonly #synthesis: Synthesis;
+  readonly #first: number;
+  /** The byte of the block at which its lane's window starts. */
+  #windowStart = -(2 ** 29);
+  #rowsRead = 0;
+  // Of the row in hand: its header, the trellis's state, and its place in the synthesis, or −1 if it is not wanted.
+  #gains: Int32Array = new Int32Array();
+  #component = 0;
+  #step = 0;
   #state = 0;
+  #row = 0;
 
-  constructor(model: EntropyModel) {
+  constructor(model: EntropyModel, range: BlockRange, synthesis: Synthesis, first: number) {
     this.#model = model;
-    this.#ownGains = new Int32Array(model.bands.length - 1);
-    this.#unwanted = new Float32Array(model.width);
-    this.active = new ActiveSet(model.width);
+    this.#block = new BlockDecoder(model, range.codes);
+    this.#range = range;
+    this.#synthesis = synthesis;
+    this.#first = first;
   }
 
-  /** Reads a row into `synthesis`; with a negative `row`, only passes over it. Reading `plainly` is slower. */
-  read(decoder: RangeDecoder, step: number, synthesis: Synthesis, row: number, plainly = false): void {
+  /** Reads on to the next row that has coefficients. False at the end. */
+  #nextRow(): boolean {
     const model = this.#model;
-    const profile = decoder.symbol(model.profileStarts);
-    const special = profile - model.gains.length;
-    this.active.count = 0;
-    if (special > OWN_GAINS) {
-      const bits = new Int32Array(special === EXACT ? model.tensors.centre.data.length : 0).map(() =>
-        decoder.raw(32),
-      );
-      if (row >= 0) synthesis.exact.set(row, new Float32Array(bits.buffer));
-      return;
-    }
-    const gains = special === OWN_GAINS ? this.#readGains(decoder) : model.gains[profile];
-    const nonNegative = decoder.symbol(model.signStarts);
-    const component = decoder.symbol(model.componentStarts);
-    const z = row < 0 ? this.#unwanted : synthesis.z;
-    const offset = Math.max(0, row) * model.width;
-    this.#state = 0;
-    if (plainly) {
-      const { levels, codes, odd } = this.active;
-      model.activate(component, gains, step, this.active);
-      for (let index = 0; index < this.active.count; index++) {
-        odd[index] = this.#state & 1;
-        codes[index] = this.#readCode(decoder, levels[index]);
+    const block = this.#block;
+    const { from, to, rows } = this.#range;
+    while (this.#rowsRead < to) {
+      const row = this.#rowsRead < from ? -1 : this.#first + this.#rowsRead - from;
+      this.#step = block.stepOf(this.#rowsRead++);
+      const profile = block.symbol(model.profileStarts);
+      const special = profile - model.gains.length;
+      if (special > OWN_GAINS) {
+        const length = special === EXACT ? model.tensors.centre.data.length : 0;
+        const bits = new Int32Array(length).map(() => block.raw(32));
+        if (row >= 0) this.#synthesis.exact.set(row, new Float32Array(bits.buffer));
+        continue;
       }
-      model.dequantise(this.active, step, z, offset);
-    } else this.#readValues(decoder, component, gains, step, z, offset);
-    if (row < 0) return;
-    synthesis.component[row] = component;
-    synthesis.nonNegative[row] = nonNegative;
-  }
-
-  #readGains(decoder: RangeDecoder): Int32Array {
-    let gain = 0;
-    for (const band of this.#ownGains.keys()) {
-      gain += GAIN_UNIT * decoder.signed();
-      if (Math.abs(gain) > MOST_OWN_GAIN) throw undecodable();
-      this.#ownGains[band] = gain;
+      this.#gains = special === OWN_GAINS ? this.#readGains() : model.gains[profile];
+      const nonNegative = block.symbol(model.signStarts);
+      this.#component = block.symbol(model.componentStarts);
+      this.#state = 0;
+      this.#row = row;
+      if (row < 0) return true;
+      this.#synthesis.component[row] = this.#component;
+      this.#synthesis.nonNegative[row] = nonNegative;
+      return true;
     }
-    return this.#ownGains;
+    if (to === rows) block.finish();
+    return false;
   }
 
-  #readCode(decoder: RangeDecoder, level: number): number {
+  #readGains(): Int32Array {
+    let gain = 0;
+    return new Int32Array(this.#model.bands.length - 1).map(() => {
+      gain += GAIN_UNIT * this.#block.signed();
+      if (Math.abs(gain) > MOST_OWN_GAIN) throw undecodable();
+      return gain;
+    });
+  }
+
+  #readCode(level: number): number {
+    const block = this.#block;
     const rawBits = rawBitsOf(level);
-    const symbol = decoder.symbol(this.#model.starts, tableOf(level, this.#state & 1) * STRIDE, SYMBOLS);
-    const high = symbol === 0 ? decoder.signed() : symbol - MAGNITUDES;
-    const code = (high << rawBits) + decoder.raw(rawBits) - ((1 << rawBits) >> 1);
+    const symbol = block.symbol(this.#model.starts, tableOf(level, this.#state & 1) * STRIDE, SYMBOLS);
+    const high = symbol === 0 ? block.signed() : symbol - MAGNITUDES;
+    const code = (high << rawBits) + block.raw(rawBits) - ((1 << rawBits) >> 1);
     this.#state = nextState(this.#state, code);
     return code;
   }
 
-  /**
-   * The plain way's three passes as one, with the decoder's state in local variables. Most of decoding's time is spent
-   * here. Escapes and raw bits still go the plain way.
-   */
-  #readValues(
-    decoder: RangeDecoder,
-    component: number,
-    gains: Int32Array,
-    step: number,
-    z: Float32Array,
-    offset: number,
-  ): void {
-    const { scales, bands, starts, buckets, points, width } = this.#model;
-    const { view, limit } = decoder;
-    const size = stepSize(step);
-    const floor = (step + FLOOR) | 0;
-    const toScale = (component * width - offset) | 0;
-    let code = decoder.code | 0;
-    let range = decoder.range | 0;
-    let position = decoder.position | 0;
-    let state = 0;
-    for (let band = 0; band < gains.length; band++) {
-      const lift = (gains[band] + FLOOR - LOWEST) | 0;
-      for (
-        let place = (offset + bands[band]) | 0, end = (offset + bands[band + 1]) | 0;
-        place < end;
-        place++
-      ) {
-        const above = (scales[(place + toScale) | 0] - floor) | 0;
-        const level = ((above & ~(above >> 31)) + lift) >> classBits;
-        if (level < 0) {
-          z[place] = 0;
-          continue;
-        }
-        const unit = range >> precision;
-        const target = ((code >>> 0) / (unit >>> 0)) >>> 0;
-        const table = (level << 1) | (state & 1);
-        const symbolAt = (table << (precision - bucketBits)) | (target >> bucketBits);
-        const first = Math.imul(table, stride);
-        let at = level < classes && target >> precision === 0 ? (first + buckets[symbolAt]) | 0 : -1;
-        while (at >= 0 && starts[(at + 1) | 0] <= target) at = (at + 1) | 0;
-        if (at <= first) {
-          Object.assign(decoder, { code, range, position });
-          this.#state = state;
-          const limited = Math.min(level, TOP_CLASS);
-          z[place] = size * this.#model.pointOf(limited, state & 1, this.#readCode(decoder, limited));
-          code = decoder.code | 0;
-          range = decoder.range | 0;
-          position = decoder.position | 0;
-          state = this.#state | 0;
-          continue;
-        }
-        const start = starts[at];
-        const narrowed = Math.imul(unit, starts[(at + 1) | 0] - start);
-        const shift = Math.clz32(narrowed - 1) - 2;
-        const next = ((view.getInt32(position >> 3) << (position & 7)) >>> 1) >> (31 - shift);
-        code = ((code - Math.imul(unit, start)) << shift) | next;
-        range = narrowed << shift;
-        position = (position + shift) | 0;
-        if (position > limit) throw undecodable();
-        z[place] = size * points[at];
-        state = (state >> 1) ^ (((state << 31) >> 31) & h0) ^ ((((at - first) << 31) >> 31) & h1);
-      }
+  /** Readies a lane for the row in hand. */
+  #begin({ registers, size, lifts }: Lane): void {
+    registers[SCALES] = 4 * this.#component * this.#model.width;
+    registers[FLOORED] = this.#step + FLOOR;
+    size[0] = stepSize(this.#step);
+    for (let band = 0; band < lifts.length; band++) lifts[band] = this.#gains[band] + FLOOR - LOWEST;
+  }
+
+  #lend({ registers, window }: Lane, reach: number): void {
+    const { code, range, position, view } = this.#block;
+    if ((position >> 3) + reach > this.#windowStart + window.length) {
+      this.#windowStart = position >> 3;
+      const bytes = new Uint8Array(view.buffer).subarray(
+        this.#windowStart,
+        this.#windowStart + window.length,
+      );
+      window.fill(0).set(bytes, window.length - bytes.length);
+      window.subarray(window.length - bytes.length).reverse();
     }
-    decoder.code = code;
-    decoder.range = range;
-    decoder.position = position;
+    registers[CODE] = code;
+    registers[RANGE] = range;
+    registers[POSITION] = position - 8 * this.#windowStart;
+    registers[STATE] = this.#state;
+  }
+
+  #takeBack({ registers }: Lane): void {
+    const block = this.#block;
+    block.code = registers[CODE];
+    block.range = registers[RANGE];
+    block.position = registers[POSITION] + 8 * this.#windowStart;
+    this.#state = registers[STATE];
+    if (block.position > block.limit) throw undecodable();
+  }
+
+  /** One coefficient that the kernel left. */
+  #readPlainly({ z, size }: Lane, place: number): void {
+    const model = this.#model;
+    let band = 0;
+    while (model.bands[band + 1] <= place) band++;
+    const level = levelOf(model.scales[this.#component * model.width + place], this.#gains[band], this.#step);
+    z[place] = level < 0 ? 0 : size[0] * model.pointOf(level, this.#state & 1, this.#readCode(level));
+  }
+
+  /** The row in hand of each decoder that is given. Each has the kernel's lane of its own index. */
+  static #readRows(kernel: SymbolKernel, a: RowDecoder | undefined, b: RowDecoder | undefined): void {
+    const [first, second] = kernel.lanes;
+    if (a) a.#begin(first);
+    else first.lifts.fill(IDLE);
+    if (b) b.#begin(second);
+    else second.lifts.fill(IDLE);
+    for (let place = 0; place < first.z.length; place++) {
+      if (a) a.#lend(first, kernel.reach);
+      if (b) b.#lend(second, kernel.reach);
+      const stop = kernel.run(place);
+      if (a) a.#takeBack(first);
+      if (b) b.#takeBack(second);
+      place = stop >> 1;
+      if (place === first.z.length) break;
+      if (a && stop % 2 === 0) a.#readPlainly(first, place);
+      if (b) b.#readPlainly(second, place);
+    }
+    if (a && a.#row >= 0) a.#synthesis.z.set(first.z, a.#row * first.z.length);
+    if (b && b.#row >= 0) b.#synthesis.z.set(second.z, b.#row * second.z.length);
+  }
+
+  /** All of this block's rows, and of `other`'s beside them. */
+  read(kernel: SymbolKernel, other?: RowDecoder): void {
+    for (;;) {
+      const mine = this.#nextRow();
+      const theirs = other ? other.#nextRow() : false;
+      if (!mine && !theirs) return;
+      RowDecoder.#readRows(kernel, mine ? this : undefined, theirs ? other : undefined);
+    }
+  }
+
+  /** The plain way, which gives `onRow` each wanted row's codes. */
+  readCodes(onRow: (row: number, active: ActiveSet) => void): void {
+    const active = new ActiveSet(this.#model.width);
+    while (this.#nextRow()) {
+      this.#model.activate(this.#component, this.#gains, this.#step, active);
+      for (let index = 0; index < active.count; index++)
+        active.codes[index] = this.#readCode(active.levels[index]);
+      if (this.#row >= 0) onRow(this.#row, active);
+    }
   }
 }

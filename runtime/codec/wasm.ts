@@ -1,4 +1,4 @@
-// Just enough of WebAssembly's binary format to write one function of vector instructions, which JavaScript lacks.
+// Just enough of WebAssembly's binary format to write the codec's two innermost loops.
 // An expression is its bytes: its operands', then its own.
 
 export type Code = number[];
@@ -36,14 +36,42 @@ export const repeat = (body: Code, condition: Code): Code => [
   0x0b,
 ];
 
+export const when = (condition: Code, then: Code, otherwise: Code = []): Code => [
+  ...condition,
+  0x04,
+  0x40,
+  ...then,
+  0x05,
+  ...otherwise,
+  0x0b,
+];
+export const leave: Code = [0x0f];
+
+/** Unsigned, unless the name says otherwise. */
 export const i32 = {
   /** Not negative. */
   of: (value: number): Code => [0x41, ...leb128(value, true)],
-  add: plain(0x6a),
+  equal: plain(0x46),
+  lessSigned: plain(0x48),
   less: plain(0x49),
+  clz: plain(0x67),
+  add: plain(0x6a),
+  sub: plain(0x6b),
+  mul: plain(0x6c),
+  div: plain(0x6e),
+  and: plain(0x71),
+  xor: plain(0x73),
+  shl: plain(0x74),
+  shrSigned: plain(0x75),
+  shr: plain(0x76),
   load: access(0x28),
+  load8: access(0x2d),
+  load16: access(0x2f),
+  store: access(0x36),
   store16: access(0x3b),
 };
+
+export const f32 = { mul: plain(0x94), load: access(0x2a), store: access(0x38) };
 
 /** Eight lanes of int16. */
 export const lanes = {

@@ -107,18 +107,19 @@ function chooseComponents(
   const { groups, places } = graph.route(tried, components.length, (slots) =>
     graph.node("Div", [slots, graph.scalar(candidates)]),
   );
+  // Each basis also whitens, so that a candidate's distance is just its length; only the winner is scaled back.
+  const deviations = components.map(({ variances }) =>
+    variances.map((variance) => Math.sqrt(variance + water)),
+  );
   const parts = components.map((component, index) => {
-    const [basis, rounded] = graph.halves(component.basis);
+    const data = component.basis.data.map((value, at) => value / deviations[index][Math.floor(at / rank)]);
+    const [basis, rounded] = graph.halves({ data, shape: component.basis.shape });
     const own = graph.node("Gather", [h, groups[index]]);
-    const z = graph.node("Gemm", [own, basis, graph.floats(biasOf(rounded, component))], { transB: 1 });
-    const precisions = graph.floats(
-      component.variances.map((variance) => 1 / (variance + water)),
-      [rank, 1],
-    );
-    return { z, distance: graph.node("MatMul", [graph.node("Mul", [z, z]), precisions]) };
+    return graph.node("Gemm", [own, basis, graph.floats(biasOf(rounded, component))], { transB: 1 });
   });
-  const joined = (names: string[]): string => graph.node("Concat", names, { axis: 0 });
-  const distances = graph.node("Gather", [flat(joined(parts.map(({ distance }) => distance))), places]);
+  const whitened = graph.node("Concat", parts, { axis: 0 });
+  const lengths = graph.node("ReduceSumSquare", [whitened, graph.integers([1])], { keepdims: 0 });
+  const distances = graph.node("Gather", [lengths, places]);
   // The mixture's cost, over (rank + FREEDOM) / 2.
   const offsets = components.map(
     ({ variances, share }) =>
@@ -135,9 +136,15 @@ function chooseComponents(
     graph.node("Mul", [graph.positions(best), graph.scalar(candidates)]),
     best,
   ]);
+  const component = graph.node("Gather", [tried, slots]);
+  const scales = graph.floats(
+    deviations.flatMap((own) => [...own]),
+    [components.length, rank],
+  );
+  const winner = graph.node("Gather", [whitened, graph.node("Gather", [places, slots])]);
   return [
-    graph.node("Gather", [joined(parts.map(({ z }) => z)), graph.node("Gather", [places, slots])]),
-    graph.node("Cast", [graph.node("Gather", [tried, slots])], { to: elementTypes.int32 }),
+    graph.node("Mul", [winner, graph.node("Gather", [scales, component])]),
+    graph.node("Cast", [component], { to: elementTypes.int32 }),
   ];
 }
 
