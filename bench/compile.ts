@@ -1,48 +1,20 @@
 // The whole `aec compile` command beside a stock PyTorch script, in turns. Usage: npm run bench [-- DATA_FOLDER]
 // It needs GNU time. With a folder that holds mnist/, it runs on MNIST as well as on Fashion-MNIST.
-import { spawnSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { printTable } from "../compiler/9-cli/terminal.ts";
 import { evaluate } from "../compiler/evaluate.ts";
 import { range } from "../schemas/tensor.ts";
 import { fashionMnist, type ImageSet, mnist } from "./image-sets.ts";
+import { AEC, median, type Run, timed } from "./timing.ts";
 
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const OUT = "bench/out";
 const elboTargets: Record<string, number> = { MNIST: 103.0, "Fashion-MNIST": 241.5 };
 
-interface Run {
-  seconds: number;
-  megabytes: number;
-  stdout: string;
-}
-
-function timed(...command: string[]): Run {
-  const { status, stdout, stderr, error } = spawnSync("time", ["-f", "%e %M", ...command], {
-    encoding: "utf8",
-  });
-  if (status !== 0) throw error ?? new Error(stderr);
-  const [seconds, kibibytes] = (stderr.trim().split("\n").at(-1) as string).split(" ").map(Number);
-  return { seconds, megabytes: (kibibytes * 1024) / 1e6, stdout };
-}
-
-function median(runs: Run[]): number {
-  return runs.map(({ seconds }) => seconds).sort((a, b) => a - b)[Math.floor(runs.length / 2)];
-}
-
 async function compare({ name, train, test }: ImageSet): Promise<void> {
   const bundle = `${OUT}/vae.aec`;
   const rounds = range(ROUNDS).map(() => ({
-    ours: timed(
-      process.execPath,
-      "dist/compiler/9-cli/main.js",
-      "compile",
-      "bench/models/vae.ts",
-      "--data",
-      train,
-      "--out",
-      bundle,
-    ),
+    ours: timed(...AEC, "compile", "bench/models/vae.ts", "--data", train, "--out", bundle),
     peer: timed(".tools/torch/bin/python", "-W", "ignore", "bench/peers/torch_vae.py", train, test, OUT),
   }));
   const [ours, peer] = [rounds.map((round) => round.ours), rounds.map((round) => round.peer)];

@@ -1,4 +1,5 @@
 // Compiling a model whose latent is `quantized`: its transforms are fitted in closed form, not by gradients.
+
 import { unitRows } from "../runtime/codec/distances.ts";
 import { ENTROPY_FILE } from "../runtime/codec/entropy-model.ts";
 import type { Analysis } from "../runtime/codec/synthesis.ts";
@@ -17,6 +18,7 @@ import { holdOut } from "./5-training/codec/hold-out.ts";
 import { type CodecSizes, type CodecSpec, chooseSizes, sampleRows } from "./5-training/codec/sizes.ts";
 import { type Fitting, fitTransforms } from "./5-training/codec/transforms.ts";
 import { chooseBackend } from "./6-backends/choose.ts";
+import { calibrate } from "./7-export/calibration.ts";
 import { describeCodec } from "./7-export/codec/describe.ts";
 import { decoderFile, encoderFile } from "./7-export/codec/graphs.ts";
 import { verifyCodec } from "./7-export/codec/verify.ts";
@@ -37,6 +39,7 @@ function refuseOtherParts(spec: ModelSpec): void {
     conditional: spec.conditional,
     labels: spec.labels,
     corruption: spec.corruption,
+    anomaly: spec.anomaly,
     penalties: spec.penalties.length > 0,
     likelihood: (spec.likelihood ?? "squaredError") !== "squaredError",
     sigma: spec.sigma,
@@ -145,7 +148,13 @@ export async function compileCodec(
     bestEpoch: history.bestEpoch,
     validationLoss: history.epochs[history.bestEpoch - 1].validationLoss,
   });
-  const { files, ...finished } = await finishBundle(fit.files, description, "fp16", cpu);
+  const calibration = await calibrate(fit.files, description, dataset, split.validation, cpu);
+  const { files, ...finished } = await finishBundle(
+    { ...fit.files, ...calibration },
+    description,
+    "fp16",
+    cpu,
+  );
   await writeFolder(out, files, options.force ?? false);
   return {
     bundle: out,

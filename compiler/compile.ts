@@ -6,9 +6,12 @@ import type { Precision } from "../schemas/manifest.ts";
 import { writeSafetensors } from "../schemas/safetensors.ts";
 import { showShape } from "../schemas/tensor.ts";
 import type { Model } from "./1-dsl/model.ts";
+import { showReadings } from "./2-data/tables/describe.ts";
 import type { History, Observer } from "./5-training/fit.ts";
-import { inferenceInputs, type Job, train } from "./5-training/train.ts";
+import { inferenceInputs, type Job } from "./5-training/job.ts";
+import { train } from "./5-training/train.ts";
 import { type BackendName, chooseBackend } from "./6-backends/choose.ts";
+import { calibrate, calibrationWarning } from "./7-export/calibration.ts";
 import { describeBundle } from "./7-export/describe.ts";
 import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
 import { checkDestination, writeFolder } from "./7-export/folder.ts";
@@ -58,9 +61,16 @@ export async function compile(model: Model | string, options: CompileOptions = {
   const say = (message: string): void => options.onMessage?.(message);
   const { kind, shape } = dataset.input;
   say(
-    `Data: ${dataset.rows.shape[0]} ${kind}s of ${showShape(shape)}, ${split.validation.length} held out. Likelihood: ${network.likelihood.name}.`,
+    `Data: ${dataset.total} ${kind === "table" ? "table row" : kind}s of ${showShape(shape)}, ${split.validation.length} held out. Likelihood: ${network.likelihood.name}.`,
   );
-  if (dataset.total > dataset.rows.shape[0]) say(`They are a random sample of all ${dataset.total} rows.`);
+  for (const line of showReadings(dataset.readings ?? [])) say(line);
+  if (dataset.total > dataset.rows.shape[0])
+    say(
+      `Training ${split.stream ? "streams them through a buffer" : "takes a random sample"} of ${dataset.rows.shape[0]} rows.`,
+    );
+  const warning =
+    network.spec.anomaly && calibrationWarning(split.validation.length, network.spec.anomaly.falseAlarmRate);
+  if (warning) say(warning);
   if (options.labels && !network.condition)
     say("The labels only colour the report. To condition on them, set conditional: true.");
   say(`Backend: ${backend.name} on ${backend.device} (${reason}).`);
@@ -74,9 +84,10 @@ export async function compile(model: Model | string, options: CompileOptions = {
   say(`The exported graphs match the trained model to ${difference.toExponential(0)}.`);
 
   const mixture = trained.mixture && { [MIXTURE_FILE]: writeSafetensors(trained.mixture) };
-  const fp32 = { ...graphs, ...mixture, ...sourceFiles(trained) };
-  const finish = (wanted: Precision): Promise<Finished> =>
-    finishBundle(fp32, describeBundle(job, trained), wanted, cpu);
+  const description = describeBundle(job, trained);
+  const calibration = await calibrate(graphs, description, dataset, split.validation, cpu);
+  const fp32 = { ...graphs, ...mixture, ...calibration, ...sourceFiles(trained) };
+  const finish = (wanted: Precision): Promise<Finished> => finishBundle(fp32, description, wanted, cpu);
   const { files, ...finished } = await finish(precision).catch(async (error: unknown) => {
     // The training is not thrown away with the precision.
     await writeFolder(out, (await finish("fp32")).files, force);

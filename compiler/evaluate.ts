@@ -3,12 +3,19 @@ import type { Device } from "../runtime/engine.ts";
 import { UserError, within } from "../runtime/errors.ts";
 import { nodeSource } from "../runtime/node-source.ts";
 import { type Condition, inputRows, toFloats } from "../runtime/rows.ts";
+import type { Spelling } from "../schemas/table.ts";
 import { sliceRows } from "../schemas/tensor.ts";
 import { type DataSource, sampleNamed } from "./2-data/dataset.ts";
+import { withSource } from "./2-data/stream/source.ts";
 import { type MeasureOptions, type Measures, measure } from "./8-report/measures/measure.ts";
 import { withSubject } from "./8-report/measures/subject.ts";
+import { detectIn } from "./score.ts";
 
-export interface EvaluateOptions extends MeasureOptions {
+export interface EvaluateOptions extends MeasureOptions, Spelling {
+  /** A column of the file that is 1 or true for an anomaly. It adds `detection`. */
+  label?: string;
+  /** The label of normal rows, where labels are names. */
+  normal?: string;
   /** For a conditional model. */
   condition?: Condition;
   /** Which list column of a Parquet file is the vector, where there are several. */
@@ -39,8 +46,16 @@ export async function evaluate(
   const mostRows = options.condition === undefined ? undefined : () => Infinity;
   return withSubject(location, options.device, async (subject) => {
     const { input } = subject.model.manifest;
-    const [name, { rows: tensor }] = await sampleNamed(data, { column: options.column, mostRows, input });
+    const { column, decimal, dates, label } = options;
+    const reading = { column, decimal, dates, input, keep: label === undefined ? undefined : [label] };
+    if (label !== undefined && typeof data !== "string")
+      throw new UserError("label names a column of a file. Give the file's path.");
+    const detection =
+      label === undefined
+        ? undefined
+        : await withSource(data as string, reading, (source) => detectIn(subject.model, source, options));
+    const [name, { rows: tensor }] = await sampleNamed(data, { ...reading, mostRows });
     const x = within(name, () => inputRows(tensor, input));
-    return measure(subject, x, options.condition, options);
+    return { ...(await measure(subject, x, options.condition, options)), detection };
   });
 }

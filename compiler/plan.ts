@@ -1,11 +1,14 @@
 // From what the user gave to a network fitted to its data. Every mistake that can be found before training is.
+
 import { dirname, isAbsolute, join } from "node:path";
 import { UserError, within } from "../runtime/errors.ts";
 import type { ModelSpec } from "../schemas/model-spec.ts";
+import type { Spelling } from "../schemas/table.ts";
 import type { Model } from "./1-dsl/model.ts";
 import { resolveSpec } from "./1-dsl/resolve.ts";
 import { type DataSource, type Dataset, type LabelSource, loadDataset } from "./2-data/dataset.ts";
 import { isNamedSet } from "./2-data/named-sets.ts";
+import { shuffleBuffer } from "./2-data/shuffle-buffer.ts";
 import { refuseTooFewRows, type Split, splitRows } from "./2-data/split.ts";
 import { type DataSummary, summarise } from "./2-data/summary.ts";
 import { summariseLayers } from "./4-network/inference.ts";
@@ -15,7 +18,10 @@ import { Scope } from "./4-network/scope.ts";
 import { stageObjective } from "./4-network/stacking.ts";
 import { sampleRows } from "./5-training/codec/sizes.ts";
 
-export interface PlanOptions {
+export interface PlanOptions extends Spelling {
+  /** Columns of a table to leave out, beside the model's. */
+  ignore?: readonly string[];
+  onMessage?(message: string): void;
   /** A file, a named set or an array. It overrides the model's `data`. */
   data?: DataSource;
   /** A class or a vector for each row. It overrides the model's `labels`. */
@@ -47,7 +53,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   const { train } = within("options", () =>
     resolveSpec({ ...stated, train: { ...stated.train, epochs, seed } }),
   );
-  const spec = { ...stated, train };
+  const spec = { ...stated, train, ignore: [...stated.ignore, ...(options.ignore ?? [])] };
 
   const besideModel = (path?: string): string | undefined =>
     path === undefined || isNamedSet(path) || isAbsolute(path) ? path : join(dirname(name), path);
@@ -55,12 +61,27 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   if (source === undefined) return { name, spec };
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
+  const { column, decimal, dates, onMessage } = options;
   const isCodec = spec.latent.kind === "quantized";
   const input = isCodec ? { ...spec.input, kind: "vector" as const } : spec.input;
   const mostRows = isCodec ? (features: number): number => 1.02 * sampleRows(features) : undefined;
-  const dataset = await loadDataset(source, labels, input, { column: options.column, seed, mostRows });
+  const dataset = await loadDataset(
+    source,
+    labels,
+    { ...spec, input },
+    { column, decimal, dates, onMessage, seed, mostRows },
+  );
   within(dataset.name, () => refuseTooFewRows(dataset.rows.shape[0]));
-  const split = splitRows(dataset.rows.shape[0], seed, train.validation);
+  const split = splitRows(dataset.rows.shape[0], seed, train.validation, spec.anomaly !== undefined);
+  // Labels are held only for the sample, so a conditional model trains on that.
+  if (dataset.streamable && !isCodec && !spec.conditional)
+    split.stream = shuffleBuffer(
+      dataset.rows,
+      dataset.total,
+      dataset.streamable,
+      split.training,
+      split.validation,
+    );
   return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
 }
 

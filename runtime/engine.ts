@@ -22,9 +22,9 @@ export interface Engine {
 
 export type OnnxRuntime = Pick<typeof Ort, "InferenceSession" | "Tensor">;
 
-/** A codec's graphs are many small products of sizes that depend on the data, which suits a CPU. */
-export function deviceFor({ latent }: Manifest, device: Device | "auto" = "auto"): Device | "auto" {
-  return latent.kind === "quantized" && device === "auto" ? "cpu" : device;
+/** A codec's graphs and a scorer are many small ops, which suits a CPU; onnxruntime-web's WebGPU aborts on a scorer. */
+export function deviceFor({ latent, files }: Manifest, device: Device | "auto" = "auto"): Device | "auto" {
+  return (latent.kind === "quantized" || "scorer.onnx" in files) && device === "auto" ? "cpu" : device;
 }
 
 export function missingDevice(device: Device, cause: unknown): UserError {

@@ -26,15 +26,26 @@ import {
   componentRows,
   conditionRows,
   inputRows,
+  isRecords,
   latentRows,
   type Rows,
   toFloats,
 } from "./rows.ts";
+import type { Scores } from "./scores.ts";
+import type { TableRecord } from "./tables/table.ts";
 
 export interface CallOptions {
   /** For a conditional model. */
   condition?: Condition;
 }
+
+export interface ScoreOptions extends CallOptions {
+  /** False leaves every row's reasons empty, which is quicker. */
+  reasons?: boolean;
+}
+
+/** A table's model also takes records. */
+export type InputRows = Rows | readonly TableRecord[];
 
 export interface SampleOptions extends CallOptions {
   /** The same seed gives the same latents everywhere. Default: a new one for each call. */
@@ -47,7 +58,7 @@ export interface SampleOptions extends CallOptions {
 export type Latents = Tensor<Float32Array | Int32Array> & { component?: Int32Array };
 export type Floats = Tensor<Float32Array>;
 
-type GraphName = "encoder" | "decoder" | "prior";
+type GraphName = "encoder" | "decoder" | "prior" | "scorer";
 
 /** Long inputs run in parts of about this many values, which bounds the engine's working memory. */
 const VALUES_PER_RUN = 2 ** 18;
@@ -77,13 +88,13 @@ export class Model {
   }
 
   /** Rows to latents: the mean for a VAE, int32 codes for a VQ-VAE. */
-  async encode(rows: Rows, options: CallOptions = {}): Promise<Latents> {
+  async encode(rows: InputRows, options: CallOptions = {}): Promise<Latents> {
     const { z, mean, codes, component } = await this.#call(() => this.#encode(rows, options));
     return (component ? { ...z, component: component.data } : (z ?? mean ?? codes)) as Latents;
   }
 
   /** A VAE's q(z | x). */
-  async posterior(rows: Rows, options: CallOptions = {}): Promise<{ mean: Floats; logVar: Floats }> {
+  async posterior(rows: InputRows, options: CallOptions = {}): Promise<{ mean: Floats; logVar: Floats }> {
     const { kind } = this.manifest.latent;
     if (kind !== "gaussian")
       throw new UserError(`only a gaussian latent has a posterior; this one is ${kind}. Use encode.`);
@@ -110,6 +121,23 @@ export class Model {
   /** Streams, any rows of a stored file, and single rows as bytes. */
   codec(): Promise<Codec> {
     return this.#call(() => this.#loadCodec());
+  }
+
+  /** How strange each row is, and why. */
+  score(rows: InputRows, options: ScoreOptions = {}): Promise<Scores> {
+    return this.#call(() =>
+      this.#withInput(rows, async (given) => {
+        const x = toFloats({ ...given, data: given.data.slice() }, this.manifest.input);
+        const condition = this.#condition(x.shape[0], options);
+        const { scoreRows } = await import("./scores.ts");
+        return scoreRows(
+          this.#bundle,
+          x,
+          (graph, inputs) => this.#run(graph, { ...inputs, ...condition }),
+          options,
+        );
+      }),
+    );
   }
 
   /** Generates rows. Without a `condition`, a model with labels goes through them in turn. */
@@ -166,9 +194,18 @@ export class Model {
     );
   }
 
-  #encode(rows: Rows, options: CallOptions): Promise<Tensors> {
-    const x = inputRows(rows, this.manifest.input);
-    return this.#run("encoder", { x, ...this.#condition(x.shape[0], options) });
+  /** Arrays are passed on at once, so that they are copied before the caller can refill them. */
+  #withInput<Result>(rows: InputRows, use: (x: Tensor) => Promise<Result>): Promise<Result> {
+    const { input } = this.manifest;
+    if (!isRecords(rows)) return use(inputRows(rows, input));
+    const { columns } = input;
+    if (!columns)
+      throw new UserError(`this model takes ${input.kind}s, not records. Give arrays of numbers.`);
+    return import("./tables/table.ts").then(({ recordRows }) => use(recordRows(rows, columns)));
+  }
+
+  #encode(rows: InputRows, options: CallOptions): Promise<Tensors> {
+    return this.#withInput(rows, (x) => this.#run("encoder", { x, ...this.#condition(x.shape[0], options) }));
   }
 
   async #decode(latents: Tensor, options: CallOptions, others?: Tensors): Promise<Floats> {

@@ -20,9 +20,12 @@ export type { CompressProgress } from "./codec/writer.ts";
 export type { DownloadProgress } from "./download.ts";
 export type { Device } from "./engine.ts";
 export { AecError, UserError } from "./errors.ts";
-export type { CallOptions, Floats, Latents, Model, SampleOptions } from "./model.ts";
+export type { CallOptions, Floats, InputRows, Latents, Model, SampleOptions, ScoreOptions } from "./model.ts";
 export { type PictureOptions, type Pixels, toImageData, toPixels } from "./pixels.ts";
 export type { Condition, Rows } from "./rows.ts";
+
+export type { Scores } from "./scores.ts";
+export type { TableRecord } from "./tables/table.ts";
 
 export interface LoadOptions extends DownloadOptions {
   /** "auto" (the default) falls back to the CPU. A device asked for by name that is missing is an error. */

@@ -1,4 +1,5 @@
 // From what callers pass to tensors that a graph takes.
+
 import type {
   ConditionDescription,
   InputDescription,
@@ -16,6 +17,7 @@ import {
 } from "../schemas/tensor.ts";
 import { UserError, within } from "./errors.ts";
 import { isPixels, type Pixels, pixelRows } from "./pixels.ts";
+import type { TableRecord } from "./tables/table.ts";
 
 export type Row = ArrayLike<number> | readonly Row[];
 
@@ -24,6 +26,10 @@ export type Rows = { data: ArrayLike<number>; shape: Shape } | Row | Pixels | re
 
 /** A label for all rows, a label for each, or vectors (one for all, or one for each). */
 export type Condition = Label | readonly Label[] | Rows;
+
+export function isRecords(rows: unknown): rows is readonly TableRecord[] {
+  return Array.isArray(rows) && rows[0] instanceof Object && !isList(rows[0]) && !isPixels(rows[0]);
+}
 
 function isBytes(values: unknown): values is Uint8Array | Uint8ClampedArray {
   return values instanceof Uint8Array || values instanceof Uint8ClampedArray;
@@ -128,7 +134,11 @@ export function inputRows(rows: Rows, input: InputDescription, firstRow = 0): Te
   const pictures: unknown[] = Array.isArray(rows) ? rows : [rows];
   if (pictures.length > 0 && pictures.every(isPixels))
     return toFloats(pixelRows(pictures, input.shape), { fromBytes: true });
-  const tensor = refuseNonFinite(fitRows(toTensor(rows), input.shape), firstRow);
+  const tensor = fitRows(toTensor(rows), input.shape);
+  // In a table, NaN is a missing value.
+  if (input.kind === "table" && !tensor.data.includes(Infinity) && !tensor.data.includes(-Infinity))
+    return tensor;
+  refuseNonFinite(tensor, firstRow);
   // 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far.
   const loud = input.fromBytes && !isBytes(tensor.data) ? tensor.data.findIndex((value) => value > 16) : -1;
   if (loud < 0) return tensor;

@@ -1,4 +1,5 @@
 // Named columns that travel beside rows, such as ids.
+import type { Spelling } from "./table.ts";
 
 /**
  * 64-bit integers and timestamps (since 1970, in their unit) are bigints, and a date is a number of days since
@@ -22,7 +23,7 @@ export const columnTypes = [
 ] as const;
 export type ColumnType = (typeof columnTypes)[number];
 
-export interface Column {
+export interface Column extends Spelling {
   name: string;
   type: ColumnType;
   /** A timestamp that is a wall clock's reading, with no time zone. */

@@ -1,10 +1,13 @@
 // A bundle's manifest.json. Types only, so that the runtime carries no validator; docs/bundle.md has the format.
+
 import type { InputKind, LikelihoodName, Metric, ModelSpec } from "./model-spec.ts";
+import type { TableColumn } from "./table.ts";
 import type { Shape } from "./tensor.ts";
 
 export const BUNDLE_FORMAT = "aec-bundle";
 export const BUNDLE_VERSION = 1;
 export const MANIFEST_FILE = "manifest.json";
+export const DEFAULT_FALSE_ALARM_RATE = 0.01;
 
 /** Shapes in a manifest are those of one row. */
 export interface InputDescription {
@@ -12,6 +15,8 @@ export interface InputDescription {
   shape: Shape;
   /** Whether `x` is a byte divided by 255, so that the runtime reads byte arrays as 0..255. */
   fromBytes: boolean;
+  /** Of a table. */
+  columns?: TableColumn[];
 }
 
 export type LatentDescription =
@@ -54,6 +59,8 @@ export interface Manifest {
   priors: PriorName[];
   /** How many earlier codes the learned prior reads. */
   priorContext?: number;
+  /** The p-value up to which `score` flags a row, where the model states one. */
+  falseAlarmRate?: number;
   /** How the graphs store their weights. */
   precision: Precision;
   /** By graph's file. A GPU must get a graph's right before it runs that graph. */

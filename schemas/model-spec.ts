@@ -1,5 +1,8 @@
 // A model as plain data, checked, with its defaults filled in. What users write is in compiler/1-dsl.
+
 import { z } from "zod";
+import { DEFAULT_FALSE_ALARM_RATE } from "./manifest.ts";
+import { columnKinds } from "./table.ts";
 
 export const activationNames = [
   "linear",
@@ -13,7 +16,7 @@ export const activationNames = [
   "softplus",
 ] as const;
 export const likelihoodNames = ["bernoulli", "gaussian", "squaredError"] as const;
-export const inputKinds = ["image", "vector", "signal"] as const;
+export const inputKinds = ["image", "vector", "signal", "table"] as const;
 export const metricNames = ["euclidean", "cosine"] as const;
 
 const count = z.int().min(1);
@@ -159,6 +162,14 @@ export const modelSpec = z.strictObject({
   input: z
     .strictObject({ kind: z.enum(inputKinds).optional(), shape: z.array(count).min(1).max(3).optional() })
     .prefault({}),
+  ignore: z.array(z.string()).default([]),
+  columns: z.record(z.string(), z.enum(columnKinds)).default({}),
+  anomaly: z
+    .strictObject({
+      falseAlarmRate: fraction.max(0.5).default(DEFAULT_FALSE_ALARM_RATE),
+      components: count.max(256).default(24),
+    })
+    .optional(),
   encoder: z.array(layer).default([]),
   latent,
   decoder: z.array(layer).optional(),

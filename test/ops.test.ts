@@ -45,9 +45,17 @@ const cases = {
       .filter(([name]) => /^(add|sub|mul|maximum|minimum)$/.test(name))
       .map(([name, op]) => [name, [op, "2×1×4", "3×1"]]),
   ),
+  clip: [(x) => ops.clip(x, -0.3, 0.5), "3×4"],
   log: [(x) => ops.log(positive(x)), "3×4"],
   sqrt: [(x) => ops.sqrt(positive(x)), "3×4"],
   div: [(a, b) => ops.div(a, positive(b)), "3×4", "4"],
+  "isNaN and nanToZero": [
+    (x) => {
+      const holed = ops.add(x, ops.constant([0, Number.NaN, 0]));
+      return ops.add(ops.nanToZero(holed), ops.isMissing(holed));
+    },
+    "2×3",
+  ],
   sign: [(x) => ops.mul(ops.sign(x), x), "3×4"],
   greater: [(a, b) => ops.mul(ops.greater(a, b), a), "3×4", "4"],
   "argMax, cast and equal": [(x) => ops.mul(ops.oneHot(ops.argMax(x), 4), x), "3×4"],

@@ -6,3 +6,4 @@ export * from "./latents.ts";
 export * from "./layers.ts";
 export * from "./model.ts";
 export * from "./regularisers.ts";
+export * from "./table-presets.ts";

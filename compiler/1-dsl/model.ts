@@ -1,4 +1,5 @@
 import type { InputKind, LikelihoodName } from "../../schemas/model-spec.ts";
+import type { ColumnKind } from "../../schemas/table.ts";
 import type { Shape } from "../../schemas/tensor.ts";
 import type { Latent } from "./latents.ts";
 import type { Activation, Layer } from "./layers.ts";
@@ -31,6 +32,13 @@ export interface TrainOptions {
   pretrain?: { epochs: number; method?: "autoencoder" | "rbm" };
 }
 
+export interface AnomalyOptions {
+  /** The share of normal rows that may be flagged. Default: 0.01. */
+  falseAlarmRate?: number;
+  /** The most Gaussians in the mixture that is scored beside the reconstruction error. Default: 24. */
+  components?: number;
+}
+
 export interface Model {
   /** A file, relative to the model file, or a named set such as "fashion-mnist". `--data` overrides it. */
   data?: string;
@@ -38,6 +46,12 @@ export interface Model {
   labels?: string;
   /** Read from the data unless stated. A shape of the same size reshapes the rows. */
   input?: { kind?: InputKind; shape?: Shape };
+  /** Columns of a table to leave out, such as a label. Ids and free text are left out anyway. */
+  ignore?: readonly string[];
+  /** How to read these columns of a table, in place of what their cells suggest. */
+  columns?: Readonly<Record<string, ColumnKind>>;
+  /** Makes it an anomaly detector, which exports scorer.onnx. */
+  anomaly?: AnomalyOptions;
   /** The layers before the latent's own. */
   encoder?: readonly Layer[];
   latent: Latent;

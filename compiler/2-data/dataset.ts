@@ -1,22 +1,28 @@
+import { statSync } from "node:fs";
 import { UserError, within } from "../../runtime/errors.ts";
 import {
   conditionRows,
   fitRows,
+  isRecords,
   type Rows,
   refuseNonFinite,
   toFloats,
   toTensor,
 } from "../../runtime/rows.ts";
+import { recordRows, type TableRecord } from "../../runtime/tables/table.ts";
 import type { ConditionDescription, InputDescription, Label } from "../../schemas/manifest.ts";
 import type { InputKind, ModelSpec } from "../../schemas/model-spec.ts";
 import { type Shape, showShape, sizeOf, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
 import { listImages } from "./images/listing.ts";
 import { isNamedSet } from "./named-sets.ts";
 import { readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
+import type { Streamable } from "./shuffle-buffer.ts";
 import type { SourceBatch } from "./stream/source.ts";
+import type { Reading } from "./tables/infer.ts";
+import { type DataSpec, planColumns } from "./tables/load.ts";
 
-/** A path, a named set, or an array in memory. */
-export type DataSource = string | Rows;
+/** A path, a named set, or an array or records in memory. */
+export type DataSource = string | Rows | readonly TableRecord[];
 
 /** In memory, classes may also be names. */
 export type LabelSource = DataSource | readonly string[];
@@ -36,10 +42,14 @@ export interface Dataset {
   /** The source's rows, of which `rows` may be a sample. */
   total: number;
   labels?: Labels;
+  /** Of a table: how each of its columns was read. */
+  readings?: Reading[];
+  /** Set if `rows` is a sample of files that can be read again. */
+  streamable?: Streamable;
 }
 
 const MOST_CLASSES = 1000;
-const rankOf: Record<InputKind, number> = { vector: 1, signal: 2, image: 3 };
+const rankOf: Record<InputKind, number> = { vector: 1, table: 1, signal: 2, image: 3 };
 
 function inferKind({ data, shape }: Tensor, stated?: Shape): InputKind {
   const rank = stated?.length ?? shape.length - 1;
@@ -56,6 +66,10 @@ export function describeInput(tensor: Tensor, stated: ModelSpec["input"]): Input
     );
   }
   const kind = stated.kind ?? inferKind(tensor, stated.shape);
+  if (kind === "table")
+    throw new UserError(
+      "a table needs named columns, and this is an array. Save it as CSV, or leave input.kind out.",
+    );
   const shape = kind === "vector" ? [sizeOf(given)] : given.length < rankOf[kind] ? [...given, 1] : given;
   if (shape.length !== rankOf[kind]) {
     throw new UserError(
@@ -107,7 +121,7 @@ export async function readNamed(
 ): Promise<[name: string, tensor: Tensor]> {
   if (typeof source === "string") return [source, await readArray(source, part)];
   const name = part === "labels" ? "labels" : "data";
-  return [name, within(name, () => toTensor(source))];
+  return [name, within(name, () => toTensor(source as Rows))];
 }
 
 function refuseNonFiniteBatch({ values, file, firstRow }: SourceBatch): void {
@@ -119,38 +133,67 @@ export async function sampleNamed(
   source: DataSource,
   options: SampleOptions,
 ): Promise<[name: string, sample: Sample]> {
-  if (typeof source === "string")
-    return [source, await readSample(source, { ...options, check: refuseNonFiniteBatch })];
+  const { kind, columns } = options.input ?? {};
+  const check = kind === "table" ? undefined : refuseNonFiniteBatch;
+  if (typeof source === "string") return [source, await readSample(source, { ...options, check })];
+  if (columns && isRecords(source))
+    return ["data", { rows: within("data", () => recordRows(source, columns)), total: source.length }];
   const [name, rows] = await readNamed(source, "images");
   return [name, { rows, total: rows.shape[0] }];
 }
 
 /** A named set brings its own labels, and so does a folder of images in sub-folders. */
+async function loadLabels(
+  data: DataSource,
+  given: LabelSource | undefined,
+  sample: Sample,
+): Promise<Labels | undefined> {
+  const source = given ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
+  if (source === undefined) {
+    const folders = typeof data === "string" ? (await listImages(data))?.labels : undefined;
+    return folders && namedLabels(folders, sample);
+  }
+  if (Array.isArray(source) && typeof source[0] === "string") {
+    const labels = source.length === sample.total && namedLabels(source as string[], sample);
+    if (labels) return labels;
+    throw new UserError(
+      `labels: give one for each of the ${sample.total} rows, in at most ${MOST_CLASSES} classes.`,
+    );
+  }
+  const [name, labels] = await readNamed(source as DataSource, "labels");
+  return within(name, () => describeLabels(labels, sample));
+}
+
 export async function loadDataset(
   data: DataSource,
   labelSource: LabelSource | undefined,
-  stated: ModelSpec["input"],
-  options: SampleOptions = {},
+  spec: DataSpec,
+  given: SampleOptions = {},
 ): Promise<Dataset> {
-  const [name, sample] = await sampleNamed(data, { ...options, input: stated });
-  const { rows: tensor, total } = sample;
-  const input = within(name, () => describeInput(tensor, stated));
-  const rows = within(name, () => refuseNonFinite(fitRows(tensor, input.shape)));
-  const source = labelSource ?? (typeof data === "string" && isNamedSet(data) ? data : undefined);
-  if (source === undefined) {
-    const folders = typeof data === "string" ? (await listImages(data))?.labels : undefined;
-    return { name, input, rows, total, labels: folders && namedLabels(folders, sample) };
-  }
-  if (Array.isArray(source) && typeof source[0] === "string") {
-    const labels = source.length === total && namedLabels(source as string[], sample);
-    if (!labels)
-      throw new UserError(
-        `labels: give one for each of the ${total} rows, in at most ${MOST_CLASSES} classes.`,
-      );
-    return { name, input, rows, total, labels };
-  }
-  const [labelsName, labels] = await readNamed(source as DataSource, "labels");
-  return { name, input, rows, total, labels: within(labelsName, () => describeLabels(labels, sample)) };
+  const plan = await planColumns(data, spec, given);
+  const options = { ...given, input: plan?.input ?? spec.input };
+  const [name, sample] = await sampleNamed(data, options);
+  const { rows: tensor, total, positions } = sample;
+  if (!plan && Object.keys(spec.columns).length > 0)
+    throw new UserError(`${name}: the model names columns, but this is not a table. Remove \`columns\`.`);
+  const input = plan?.readings
+    ? (plan.input as InputDescription)
+    : within(name, () => describeInput(tensor, spec.input));
+  const rows = plan?.readings ? tensor : within(name, () => refuseNonFinite(fitRows(tensor, input.shape)));
+  const status = positions && statSync(name, { throwIfNoEntry: false });
+  const streamable =
+    positions && (status?.isFile() || status?.isDirectory())
+      ? { path: name, positions, options: { ...options, input: plan?.input ?? input, onMessage: undefined } }
+      : undefined;
+  return {
+    name,
+    input,
+    rows,
+    total,
+    streamable,
+    readings: plan?.readings,
+    labels: await loadLabels(data, labelSource, sample),
+  };
 }
 
 /** The graph input `condition` for these rows. */

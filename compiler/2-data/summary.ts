@@ -2,6 +2,7 @@ import { describeValue } from "../../runtime/rows.ts";
 import type { ConditionDescription, InputDescription } from "../../schemas/manifest.ts";
 import { sizeOf, type Tensor } from "../../schemas/tensor.ts";
 import type { Dataset, Labels } from "./dataset.ts";
+import { type ColumnStatistics, columnStatistics } from "./tables/statistics.ts";
 
 /** Of each value of a row. */
 export interface Moments {
@@ -16,6 +17,8 @@ export interface DataSummary extends Moments {
   outside(min: number, max: number): string | undefined;
   /** Whether every value is 0 or 1. */
   binary: boolean;
+  /** Of a table, whose moments are left at zero. */
+  columns?: ColumnStatistics[];
   /** With moments, if it is a vector. */
   condition?: ConditionDescription & { moments?: Moments };
 }
@@ -51,6 +54,18 @@ function summariseLabels({ width, labels, values }: Labels, indices: Int32Array)
 /** Moments are those of the `training` rows, which are in random order; the range is checked on all. */
 export function summarise({ name, input, rows, labels }: Dataset, training: Int32Array): DataSummary {
   const condition = labels && summariseLabels(labels, training);
+  if (input.columns) {
+    const columns = input.columns.map((_, column) => columnStatistics(rows, training, column));
+    return {
+      input,
+      condition,
+      columns,
+      binary: false,
+      outside: () => undefined,
+      mean: new Float64Array(1),
+      variance: new Float64Array(1),
+    };
+  }
   if (input.fromBytes) {
     return {
       input,

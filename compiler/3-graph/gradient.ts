@@ -10,6 +10,7 @@ const flatOps = [
   "constant",
   "stopGradient",
   "sign",
+  "isNaN",
   "greater",
   "equal",
   "cast",
@@ -38,6 +39,7 @@ function routed(first: Node, g: Node): Node[] {
 const rules: OpTable<[g: Node, ...inputs: Node[]], Node[]> = {
   ...forEachOp(flatOps, () => []),
   neg: (_, g) => [neg(g)],
+  nanToZero: (_, g, x) => [mul(g, sub(1, ops.isMissing(x)))],
   abs: (_, g, x) => [mul(g, ops.sign(x))],
   exp: (y, g) => [mul(g, y)],
   log: (_, g, x) => [div(g, x)],

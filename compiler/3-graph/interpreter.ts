@@ -153,6 +153,8 @@ const kernels: OpTable<Values[], Values> = {
   tanh: unary(Math.tanh),
   erf: unary(erf),
   sign: unary(Math.sign),
+  isNaN: unary((x) => Number(Number.isNaN(x))),
+  nanToZero: unary((x) => x || 0),
   stopGradient: (_, x) => x,
   add: binary((a, b) => a + b),
   sub: binary((a, b) => a - b),

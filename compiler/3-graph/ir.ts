@@ -27,6 +27,8 @@ export const unaryOps = [
   "tanh",
   "erf",
   "sign",
+  "isNaN",
+  "nanToZero",
   "stopGradient",
 ] as const;
 

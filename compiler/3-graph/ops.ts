@@ -35,6 +35,9 @@ export const softplus = unary("softplus");
 export const tanh = unary("tanh");
 export const erf = unary("erf");
 export const sign = unary("sign");
+/** 1 where x is NaN, else 0. */
+export const isMissing = unary("isNaN");
+export const nanToZero = unary("nanToZero");
 export const stopGradient = unary("stopGradient");
 export const add = binary("add");
 export const sub = binary("sub");
@@ -192,6 +195,11 @@ export function select(mask: Node, a: Operand, b: Operand): Node {
 export function logSoftmax(x: Node): Node {
   const shifted = sub(x, stopGradient(max(x, [-1])));
   return sub(shifted, log(sum(exp(shifted), [-1])));
+}
+
+/** 1 at the largest entries of the last axis, else 0.  */
+export function largest(x: Node): Node {
+  return equal(x, max(x, [-1]));
 }
 
 /** Indices `[n]` → floats `[n, size]` */

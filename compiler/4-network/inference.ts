@@ -3,7 +3,7 @@ import type { LayerSummary } from "../../schemas/manifest.ts";
 import { sizeOf } from "../../schemas/tensor.ts";
 import { BATCH, type Graph, type Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
-import { activations } from "./activations.ts";
+
 import { applyBlocks, type Block } from "./block.ts";
 import { corrupt } from "./corruption.ts";
 import type { Encoding } from "./latents/latent.ts";
@@ -22,7 +22,31 @@ export function traceEncoder(network: Network, scope = new Scope("inference")): 
 export function traceDecoder(network: Network, scope = new Scope("inference")): Graph {
   declareCondition(network, scope, BATCH);
   const logits = applyBlocks(network.decoder, scope, network.latent.decoderInput(scope, BATCH));
-  return { reconstruction: unscale(activations[network.likelihood.output].apply(logits), network.scaling) };
+  return { reconstruction: inOwnUnits(network, network.likelihood.mean(logits)) };
+}
+
+export function inOwnUnits({ table, scaling }: Network, scaled: Node): Node {
+  return table ? table.decode(scaled) : unscale(scaled, scaling);
+}
+
+/** `x` in scaled units, and the same rebuilt from its code. A table's missing numbers are filled in from that. */
+export function traceRoundTrip(
+  network: Network,
+  scope = new Scope("inference"),
+): { features: Node; rebuilt: Node } {
+  const { encoder, latent, decoder, likelihood, table, input } = network;
+  const given = scaledInput(network, scope, BATCH);
+  const { snapped, code } = latent.encode(scope, applyBlocks(encoder, scope, given));
+  const rebuilt = likelihood.mean(applyBlocks(decoder, scope, snapped ?? code));
+  const unknown = table?.unknown(ops.input("x", [BATCH, ...input.shape]));
+  return { features: unknown ? ops.add(given, ops.mul(unknown, rebuilt)) : given, rebuilt };
+}
+
+/** `x`, `z` → each row's −log p(x | z), in scaled units. decoder.onnx gives no probabilities of categories. */
+function traceTableLikelihood(network: Network, scope: Scope): Graph {
+  const target = scaledInput(network, scope, BATCH);
+  const logits = applyBlocks(network.decoder, scope, network.latent.decoderInput(scope, BATCH));
+  return { loss: ops.sumRows(network.likelihood.loss(scope, logits, target)) };
 }
 
 /** `x`, `reconstruction` → each row's −log p(x), as a density in the data's own units. */
@@ -35,18 +59,22 @@ function traceLikelihood({ input, likelihood, scaling }: Network, scope: Scope):
 }
 
 /** `x`, and draws as the input `feed.0` → `corrupted`, as in training. */
-function traceCorruption({ spec, input, scaling, inUnitRange }: Network): Graph | undefined {
-  if (!spec.corruption) return undefined;
+function traceCorruption({ spec, input, scaling, inUnitRange, table }: Network): Graph | undefined {
+  if (!spec.corruption || table) return undefined;
   const x = scale(ops.input("x", [BATCH, ...input.shape]), scaling);
   return { corrupted: unscale(corrupt(spec.corruption, new Scope("validation"), x, inUnitRange), scaling) };
 }
 
-/** The first two are exported. The others serve `aec eval`. */
+/** The first four are exported. The others serve `aec eval`. */
 export interface ModelGraphs {
   encoder: Graph;
   decoder: Graph;
   /** The learned prior over a codebook's codes. */
   prior?: Graph;
+  /** For a table or an anomaly detector. */
+  scorer?: Graph;
+  /** For a table, whose errors mean something only in scaled units. */
+  roundTrip?: Graph;
   /** `code`: the differentiable code. `spread`: the data's units for each scaled unit. */
   diagnostics: Graph;
   likelihood?: Graph;
@@ -59,7 +87,11 @@ export function traceModel(network: Network, scope = new Scope("inference")): Mo
     encoder: outputs,
     decoder: traceDecoder(network, scope),
     diagnostics: { code, spread: ops.constant(network.scaling.spread) },
-    likelihood: network.likelihood.name === "squaredError" ? undefined : traceLikelihood(network, scope),
+    likelihood:
+      network.likelihood.name === "squaredError"
+        ? undefined
+        : (network.table ? traceTableLikelihood : traceLikelihood)(network, scope),
+    roundTrip: network.table && traceRoundTrip(network, scope),
     corruption: traceCorruption(network),
   };
 }

@@ -8,7 +8,9 @@ import { filled, type Scope } from "./scope.ts";
 export interface Likelihood {
   name: LikelihoodName;
   output: ActivationName;
-  /** The loss of each value, from the decoder's output before its activation. */
+  /** The reconstruction, from the decoder's output before its activation. */
+  mean(logits: Node): Node;
+  /** The loss of each value, from the same. */
   loss(scope: Scope, logits: Node, target: Node): Node;
   /** The same from a reconstruction, which is all that decoder.onnx gives. */
   lossOfMean(scope: Scope, mean: Node, target: Node): Node;
@@ -18,6 +20,8 @@ export interface Likelihood {
 const PROBABILITY_MARGIN = 1e-7;
 /** In scaled units. Without a floor, the loss of data that can be copied exactly falls for ever. */
 const SMALLEST_SIGMA = 1e-3;
+/** Higher, or a column that is easy to copy would take the whole code. */
+const SMALLEST_COLUMN_SIGMA = 0.1;
 /** log σ is this many times its parameter, so that it keeps up with the error as Adam's steps bound it. */
 const SIGMA_SPEED = 5;
 
@@ -29,6 +33,7 @@ function crossEntropy(_: Scope, logits: Node, target: Node): Node {
 export const bernoulli: Likelihood = {
   name: "bernoulli",
   output: "sigmoid",
+  mean: ops.sigmoid,
   loss: crossEntropy,
   lossOfMean: (scope, mean, target) => {
     const p = ops.clip(mean, PROBABILITY_MARGIN, 1 - PROBABILITY_MARGIN);
@@ -44,6 +49,7 @@ function onMean(
   return {
     name,
     output,
+    mean: activations[output].apply,
     lossOfMean,
     loss: (scope, logits, target) => lossOfMean(scope, activations[output].apply(logits), target),
   };
@@ -53,15 +59,18 @@ export function squaredError(output: ActivationName): Likelihood {
   return onMean("squaredError", output, (_, mean, target) => ops.square(ops.sub(mean, target)));
 }
 
-/** (x − μ)² / 2σ² + log σ + ½ log 2π. Without a `sigma` (one for each channel), one is learned for all. */
-export function gaussian(output: ActivationName, sigma?: readonly number[]): Likelihood {
-  const learned = (scope: Scope): Node =>
+/** (x − μ)² / 2σ² + log σ + ½ log 2π. Without a `sigma` (one for each channel), one is learned: for all, or for each of a table's columns. */
+export function gaussian(output: ActivationName, sigma?: readonly number[], byColumn = false): Likelihood {
+  const learned = (scope: Scope, mean: Node): Node =>
     ops.maximum(
-      ops.mul(scope.variable("likelihood.sigma", [], "parameter", filled(-0.1)), SIGMA_SPEED),
-      Math.log(SMALLEST_SIGMA),
+      ops.mul(
+        scope.variable("likelihood.sigma", byColumn ? mean.shape.slice(1) : [], "parameter", filled(-0.1)),
+        SIGMA_SPEED,
+      ),
+      Math.log(byColumn ? SMALLEST_COLUMN_SIGMA : SMALLEST_SIGMA),
     );
   return onMean("gaussian", output, (scope, mean, target) => {
-    const logSigma = sigma ? ops.constant(sigma.map(Math.log)) : learned(scope);
+    const logSigma = sigma ? ops.constant(sigma.map(Math.log)) : learned(scope, mean);
     const precision = ops.mul(ops.exp(ops.mul(logSigma, -2)), 0.5);
     return ops.add(
       ops.mul(ops.square(ops.sub(mean, target)), precision),

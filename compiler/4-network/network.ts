@@ -15,7 +15,8 @@ import { plainLatent } from "./latents/plain.ts";
 import { planLayers } from "./layers.ts";
 import { bernoulli, gaussian, type Likelihood, squaredError } from "./likelihoods.ts";
 import { channelMeans, type Scaling, standardScaling, unscaled } from "./scaling.ts";
-import type { Initialiser } from "./scope.ts";
+import { filled, type Initialiser } from "./scope.ts";
+import { TableFeatures } from "./table-features.ts";
 
 /** What an objective is built from: a whole model, or one stage of a stacked one. */
 export interface Autoencoder {
@@ -33,6 +34,8 @@ export interface Network extends Autoencoder {
   spec: ModelSpec;
   input: InputDescription;
   scaling: Scaling;
+  /** For a table, in place of scaling. */
+  table?: TableFeatures;
   condition?: ConditionDescription;
   /** How a condition vector is standardised. */
   conditionScaling: Scaling;
@@ -46,12 +49,24 @@ function planLatent(spec: LatentSpec, site: Site): LatentPart {
   return spec.kind === "gaussian" ? gaussianLatent(spec, site) : codebookLatent(spec, site);
 }
 
+type Output = Pick<Network, "likelihood" | "scaling" | "inUnitRange" | "table">;
+
+/** Each kind of column has its own likelihood; the model chooses only that of the numbers. */
+function planTableOutput({ likelihood, latent, output, sigma }: ModelSpec, table: TableFeatures): Output {
+  const stray = likelihood === "bernoulli" ? "likelihood" : output ? "output" : sigma && "sigma";
+  if (stray)
+    throw new UserError(
+      `${stray}: each column of a table has its own scale and likelihood, so this does not apply. Remove it.`,
+    );
+  const isGaussian = likelihood ? likelihood === "gaussian" : latent.kind === "gaussian";
+  const numeric = isGaussian ? gaussian("linear", undefined, true) : squaredError("linear");
+  return { table, likelihood: table.likelihood(numeric, bernoulli), scaling: unscaled, inUnitRange: false };
+}
+
 /** Values in 0..1 stay as they are if they are pixels or bits, or if the output is a sigmoid. */
-function planOutput(
-  spec: ModelSpec,
-  data: DataSummary,
-): Pick<Network, "likelihood" | "scaling" | "inUnitRange"> {
-  const { kind, shape } = data.input;
+function planOutput(spec: ModelSpec, data: DataSummary): Output {
+  const { kind, shape, columns } = data.input;
+  if (columns && data.columns) return planTableOutput(spec, new TableFeatures(columns, data.columns));
   const natural = data.binary || (kind === "image" && !data.outside(0, 1));
   const fallback = spec.latent.kind === "gaussian" ? "gaussian" : "squaredError";
   const inferred = natural && (spec.output ?? "sigmoid") === "sigmoid" ? "bernoulli" : fallback;
@@ -71,7 +86,7 @@ function planOutput(
   const scaling =
     inUnitRange || output !== "linear"
       ? unscaled
-      : standardScaling(data, shape[shape.length - 1], kind === "vector");
+      : standardScaling(data, shape[shape.length - 1], kind === "vector" && !spec.anomaly);
   const { sigma } = spec;
   const likelihoods = {
     bernoulli,
@@ -108,19 +123,20 @@ export function planNetwork(spec: ModelSpec, data: DataSummary): Network {
   refuseMeaningless(spec);
   const { input } = data;
   const output = planOutput(spec, data);
-  const mean = output.scaling === unscaled ? ops.constant([...data.mean]) : undefined;
+  const shape = output.table ? [output.table.width] : input.shape;
+  const mean = output.scaling === unscaled && !output.table ? ops.constant([...data.mean]) : undefined;
   const first = {
     name: "encoder",
-    input: input.shape,
-    source: `the data's rows are ${showShape(input.shape)}`,
+    input: shape,
+    source: `the data's rows are ${showShape(shape)}`,
     mean,
   };
   const encoder = planLayers(spec.encoder, "encoder", first);
   const latent = within("latent", () => planLatent(spec.latent, siteAfter(encoder, first, "latent")));
-  const bias = meanBias(data, output.scaling, output.likelihood);
-  const stages = spec.decoder ? [] : mirror([...encoder, latent.head], input.shape, spec.tied, bias);
+  const bias = output.table ? filled(0) : meanBias(data, output.scaling, output.likelihood);
+  const stages = spec.decoder ? [] : mirror([...encoder, latent.head], shape, spec.tied, bias);
   const decoder = spec.decoder
-    ? planDecoder(spec.decoder, latent.head.output, input.shape, bias)
+    ? planDecoder(spec.decoder, latent.head.output, shape, bias)
     : stages.toReversed().flatMap((stage) => stage.decoder);
   const condition = spec.conditional ? data.condition : undefined;
   if (spec.conditional && !condition) {

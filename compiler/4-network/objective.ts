@@ -3,7 +3,7 @@ import type { ModelSpec } from "../../schemas/model-spec.ts";
 import type { DType } from "../../schemas/tensor.ts";
 import type { Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
-import { activations } from "./activations.ts";
+
 import { applyBlocks } from "./block.ts";
 import { corrupt } from "./corruption.ts";
 import type { Autoencoder, Network } from "./network.ts";
@@ -32,6 +32,7 @@ export function declareCondition(network: Network, scope: Scope, batch: number):
 export function scaledInput(network: Network, scope: Scope, batch: number, dtype: DType = "float32"): Node {
   declareCondition(network, scope, batch);
   const x = ops.cast(ops.input("x", [batch, ...network.input.shape], dtype), "float32");
+  if (network.table) return network.table.encode(x);
   return scale(dtype === "uint8" && network.input.fromBytes ? ops.mul(x, 1 / 255) : x, network.scaling);
 }
 
@@ -54,7 +55,7 @@ export function autoencoderObjective(
     input,
     encoded,
     code,
-    reconstruction: activations[likelihood.output].apply(logits),
+    reconstruction: likelihood.mean(logits),
     weights: scope.weights(),
     onlyLayer: isOneLayer ? latent.head : undefined,
   };

@@ -1,7 +1,7 @@
 // Greedy layer-wise training: each stage learns on the frozen codes of those below it.
 import type { Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
-import { activations } from "./activations.ts";
+
 import { applyBlocks, type Block } from "./block.ts";
 import { plainCode } from "./latents/plain.ts";
 import { bernoulli, squaredError } from "./likelihoods.ts";
@@ -70,7 +70,7 @@ function rbmObjective(network: Network, index: number, scope: Scope, visible: No
       ? ops.greater(expected, scope.noise("uniform", expected.shape))
       : ops.add(expected, scope.noise("normal", expected.shape));
   const logits = ops.add(ops.matmul(state, up.weights(scope), { transposeB: true }), down.bias(scope));
-  const fantasy = ops.stopGradient(activations[likelihood.output].apply(logits));
+  const fantasy = ops.stopGradient(likelihood.mean(logits));
   return {
     loss: ops.meanRowSum(ops.square(ops.sub(fantasy, data))),
     surrogate: ops.sub(energy(data), energy(fantasy)),

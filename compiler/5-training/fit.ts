@@ -4,6 +4,7 @@ import { Random } from "../../runtime/random.ts";
 import { firstNonFinite, type Tensors } from "../../schemas/tensor.ts";
 import type { Split } from "../2-data/split.ts";
 import type { Backend, Trainer } from "../6-backends/backend.ts";
+import { epochOrder } from "./order.ts";
 import type { Recipe } from "./recipe.ts";
 import { buildStep, type Step, stepInputs, type Task } from "./step.ts";
 import { createValidator } from "./validation.ts";
@@ -44,44 +45,28 @@ export interface Fitted {
 const CALL_MILLISECONDS = 200;
 const CALL_BYTES = 2 ** 23;
 
-/** Every row once, in a new order; the last batch is filled up from the first. */
-function epochOrder(rows: Int32Array, length: number, random: Random): Int32Array {
-  const order = new Int32Array(length);
-  order.set(random.shuffle(rows.slice()));
-  return order.copyWithin(rows.length, 0);
-}
-
 /** Gives a function that trains for one epoch and gives its mean loss. */
 function epochRunner(
   task: Task,
   step: Step,
   trainer: Trainer,
   recipe: Recipe,
-  rows: Int32Array,
+  split: Split,
   observer: Observer,
 ): (epoch: number) => Promise<Progress> {
   const { batchSize, epochs } = recipe;
-  const stepsPerEpoch = Math.ceil(rows.length / batchSize);
+  const stepsPerEpoch = Math.ceil((split.stream?.rows ?? split.training.length) / batchSize);
   const steps = epochs * stepsPerEpoch;
   const started = performance.now();
   let stepsPerCall = 2;
   return async (epoch) => {
-    const order = epochOrder(
-      rows,
-      stepsPerEpoch * batchSize,
-      new Random(recipe.seed, task.label, "order", epoch),
-    );
+    const take = epochOrder(split, batchSize, new Random(recipe.seed, task.label, "order", epoch));
     for (let at = 0, total = 0; ; ) {
-      const count = Math.min(stepsPerCall, stepsPerEpoch - at);
+      const rows = await take(Math.min(stepsPerCall, stepsPerEpoch - at));
+      const count = rows.length / batchSize;
       const clock = { step: (epoch - 1) * stepsPerEpoch + at, steps, stepsPerEpoch };
       const before = performance.now();
-      const inputs = stepInputs(
-        task,
-        step,
-        recipe,
-        order.subarray(at * batchSize, (at + count) * batchSize),
-        clock,
-      );
+      const inputs = stepInputs(task, step, recipe, rows, clock);
       const losses = await trainer.run(inputs, count);
       const bytes = Object.values(inputs).reduce((sum, { data }) => sum + data.byteLength, 0);
       stepsPerCall = Math.ceil(
@@ -121,7 +106,7 @@ export async function fitTask(
   const trainer = await backend.trainer(step.graph, step.variables);
   const validator = await createValidator(task, split.validation, recipe, backend);
   try {
-    const runEpoch = epochRunner(task, step, trainer, recipe, split.training, observer);
+    const runEpoch = epochRunner(task, step, trainer, recipe, split, observer);
     const history: History = { label: task.label, epochs: [], bestEpoch: 0 };
     const untrained = await validator.loss({ ...known, ...step.variables });
     let best = { weights: known, loss: Infinity };

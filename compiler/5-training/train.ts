@@ -1,44 +1,26 @@
 // The order of training: greedy stages, a codebook's start, the whole model, and then its priors.
 
 import { Random } from "../../runtime/random.ts";
-import { toFloats } from "../../runtime/rows.ts";
+
 import type { FloatTensors } from "../../schemas/safetensors.ts";
-import {
-  dtypeOf,
-  joinRows,
-  mapValues,
-  range,
-  sizeOf,
-  type Tensor,
-  type Tensors,
-} from "../../schemas/tensor.ts";
-import { type Dataset, takeBatch } from "../2-data/dataset.ts";
-import type { Split } from "../2-data/split.ts";
-import type { Graph, Node } from "../3-graph/ir.ts";
-import { bind } from "../3-graph/passes/rewrite.ts";
+import { dtypeOf, range, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { takeBatch } from "../2-data/dataset.ts";
+import type { Node } from "../3-graph/ir.ts";
 import type { Block } from "../4-network/block.ts";
 import { type ModelGraphs, traceEncoder, traceModel } from "../4-network/inference.ts";
 import { entriesName } from "../4-network/latents/codebook.ts";
-import type { Network } from "../4-network/network.ts";
 import { autoencoderObjective, type Objective, scaledInput } from "../4-network/objective.ts";
 import { Scope } from "../4-network/scope.ts";
 import { stageLayers, stageObjective } from "../4-network/stacking.ts";
 import { isWeighted } from "../4-network/weighted.ts";
-import { type Backend, withSession } from "../6-backends/backend.ts";
-import { fitTask, type History, type Observer } from "./fit.ts";
+import { fitTask, type History } from "./fit.ts";
+import { type Job, overTrainingRows } from "./job.ts";
 import { fitCodePrior, PRIOR_TRAINING_CODES } from "./priors/code-prior.ts";
 import { fitMixture } from "./priors/mixture.ts";
 import { chooseRecipe, type Recipe } from "./recipe.ts";
+import { fitScorer } from "./scorer.ts";
 import { kMeans } from "./statistics/k-means.ts";
 import { initialValues, type Task } from "./step.ts";
-
-export interface Job {
-  network: Network;
-  dataset: Dataset;
-  split: Split;
-  backend: Backend;
-  observer: Observer;
-}
 
 export interface Trained {
   graphs: ModelGraphs;
@@ -82,33 +64,7 @@ export function recipeFor(
   blocks: Block[] = [...network.encoder, network.latent.head, ...network.decoder],
 ): Recipe {
   const fanIns = blocks.filter(isWeighted).map(({ map }) => map.fanIn);
-  return chooseRecipe(network.spec.train, split.training.length, fanIns);
-}
-
-/** The inputs of an inference graph for these rows. */
-export function inferenceInputs(
-  { network, dataset }: Pick<Job, "network" | "dataset">,
-  rows: Int32Array,
-): Tensors {
-  const batch = takeBatch(dataset, rows, network.spec.conditional);
-  return { ...batch, x: toFloats(batch.x, network.input) };
-}
-
-/** Runs a graph of `x` over the first training rows, which are a random sample. */
-function overTrainingRows(job: Job, graph: Graph, weights: Tensors, mostRows: number): Promise<Tensors> {
-  const rows = job.split.training.subarray(0, Math.max(16, Math.ceil(mostRows)));
-  const size = 256;
-  return withSession(job.backend, bind(graph, weights), async (session) => {
-    const parts: Tensors[] = [];
-    for (let start = 0; start < rows.length; start += size) {
-      const inputs = inferenceInputs(job, rows.subarray(start, start + size));
-      parts.push({
-        ...(await session.run(inputs)),
-        ...(inputs.condition && { condition: inputs.condition }),
-      });
-    }
-    return mapValues(parts[0], (_, name) => joinRows(parts.map((part) => part[name])));
-  });
+  return chooseRecipe(network.spec.train, split.stream?.rows ?? split.training.length, fanIns);
 }
 
 /** A codebook starts at the k-means of what the encoder gives; each later stage, of what is left over. */
@@ -158,8 +114,9 @@ async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histor
 
 export async function train(job: Job): Promise<Trained> {
   const { network, backend, observer } = job;
-  const { weights, histories } = await trainWeights(job);
-  const graphs = traceModel(network);
+  const { histories, ...learned } = await trainWeights(job).finally(job.split.stream?.close);
+  const { scorer, weights } = await fitScorer(job, learned.weights);
+  const graphs = { ...traceModel(network), scorer };
   const latent = network.latent.description;
   const width = sizeOf(latent.shape);
   if (latent.kind === "codebook") {

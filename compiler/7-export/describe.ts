@@ -7,7 +7,8 @@ import {
 } from "../../schemas/manifest.ts";
 import { summariseLayers } from "../4-network/inference.ts";
 import type { History } from "../5-training/fit.ts";
-import type { Job, Trained } from "../5-training/train.ts";
+import type { Job } from "../5-training/job.ts";
+import type { Trained } from "../5-training/train.ts";
 
 /** The default comes first. */
 const priors: Record<LatentDescription["kind"], PriorName[]> = {
@@ -30,6 +31,7 @@ export function describeBundle({ network, split, backend }: Job, trained: Traine
     likelihood: network.likelihood.name,
     priors: priors[spec.latent.kind],
     priorContext: trained.priorContext,
+    falseAlarmRate: spec.anomaly?.falseAlarmRate,
     precision: "fp32",
     about: {
       spec,
@@ -37,7 +39,7 @@ export function describeBundle({ network, split, backend }: Job, trained: Traine
       training: {
         backend: backend.name,
         seed: spec.train.seed,
-        rows: split.training.length,
+        rows: split.stream?.rows ?? split.training.length,
         validationRows: split.validation.length,
         epochs: epochs.length,
         bestEpoch,

@@ -6,13 +6,13 @@ import { bind } from "../3-graph/passes/rewrite.ts";
 import { writeOnnx } from "./onnx/writer.ts";
 import type { Files, ModelSource } from "./source.ts";
 
-export const exportedGraphs = ["encoder", "decoder", "prior"] as const;
+export const exportedGraphs = ["encoder", "decoder", "prior", "scorer"] as const;
 
 function deployable(graph: Graph, weights: Tensors): Graph {
   return foldAffine(optimise(bind(graph, weights)));
 }
 
-/** encoder.onnx, decoder.onnx and, for a codebook, prior.onnx. */
+/** encoder.onnx, decoder.onnx and, where the model has them, prior.onnx and scorer.onnx. */
 export function onnxFiles({ graphs, weights }: ModelSource): Files {
   const files: Files = {};
   for (const name of exportedGraphs) {

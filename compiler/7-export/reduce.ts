@@ -72,6 +72,8 @@ export async function reducePrecision(
   const graphs: Files = {};
   const comparisons: Comparison[] = [];
   for (const [file, original] of onnxEntries(files)) {
+    // Its p-values were calibrated at float32.
+    if (file === "scorer.onnx") continue;
     graphs[file] = withPrecision(original, precision);
     const inputs = { ...testInputs(describeInputs(original, manifest.latent, PROBE_ROWS)), ...samples };
     const expected = await runGraph(engine, original, inputs);

@@ -24,7 +24,9 @@ function relativeErrors(actual: Tensor, expected: Tensor, floor: number): Float3
 }
 
 function compare(file: string, graph: Graph, actual: Tensors, expected: Tensors, spread: number): number {
-  const picksWinners = sorted(Object.values(graph)).some(({ op }) => op === "argMax" || op === "topMask");
+  const picksWinners = sorted(Object.values(graph)).some(
+    ({ op }) => op === "argMax" || op === "topMask" || op === "equal",
+  );
   let worst = 0;
   for (const name of Object.keys(graph)) {
     // Rounding goes with the data's spread, or with 1 for a latent, even where the values happen to be near zero.

@@ -44,6 +44,10 @@ export function rateTable(curve: readonly RatePoint[]): string[][] {
 export function figuresOf(measures: Measures): Figure[] {
   const { importanceWeighted: weighted, codebook, compression, activations, denoising, jacobian } = measures;
   const figures: Array<[string, number | undefined, ((value: number) => string)?]> = [
+    ["ROC-AUC", measures.detection?.rocAuc],
+    ["Average precision", measures.detection?.averagePrecision],
+    ["Anomalies flagged", measures.detection?.detected, percent],
+    ["Normal rows flagged", measures.detection?.falseAlarms, percent],
     ["Squared error a row", measures.squaredError],
     ["Bytes a row", compression?.bytes],
     ["Error", compression?.error],

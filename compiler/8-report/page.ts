@@ -19,6 +19,9 @@ svg { width: 100%; display: block; } svg path { fill: none; } svg text { fill: v
 .legend i { display: inline-block; width: 10px; height: 10px; border-radius: 50%; margin-right: 5px; }
 .sparks { display: grid; gap: 8px; grid-template-columns: repeat(auto-fill, minmax(220px, 1fr)); }
 .spark { background: var(--card); border-radius: 6px; }
+.map { max-width: 820px; } .map text { font-size: 8px; } .map .dots { stroke-width: 3; }
+.shares { display: grid; grid-template-columns: minmax(0, max-content) minmax(40%, 1fr) auto; gap: 4px 10px; align-items: center; font-size: 13px; overflow-wrap: anywhere; }
+.shares i { height: 12px; background: #4269d0; border-radius: 2px; }
 table { border-collapse: collapse; width: 100%; } th, td { text-align: left; padding: 4px 8px; border-bottom: 1px solid var(--rule); }
 th:last-child, td:last-child { text-align: right; }
 `);

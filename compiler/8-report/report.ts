@@ -3,20 +3,23 @@ import writeFileAtomic from "write-file-atomic";
 import { AecError, messageOf } from "../../runtime/errors.ts";
 import type { Floats } from "../../runtime/model.ts";
 import { Random } from "../../runtime/random.ts";
-import { range, showShape, sizeOf } from "../../schemas/tensor.ts";
+import { showShape, sizeOf, type Tensors } from "../../schemas/tensor.ts";
+import { showReadings } from "../2-data/tables/describe.ts";
+import { inferenceInputs, type Job } from "../5-training/job.ts";
 import { principalComponents, project } from "../5-training/statistics/pca.ts";
-import { inferenceInputs, type Job, type Trained } from "../5-training/train.ts";
+import type { Trained } from "../5-training/train.ts";
 import { runOnce } from "../6-backends/backend.ts";
-import { chart, type Point, type Series } from "./charts.ts";
 import { familyCharts, lossChart } from "./family-charts.ts";
 import { type Figure, figuresOf, formatNumber, layerTable } from "./figures.ts";
 import { firstLayerFilters } from "./filters.ts";
 import { gallery, picture } from "./galleries.ts";
+import { latentMap } from "./latent-map.ts";
 import { type Content, type Markup, markup } from "./markup.ts";
 import { corrupted } from "./measures/denoising.ts";
 import { type Measures, measure } from "./measures/measure.ts";
 import { type Batch, reconstruct, rowsOf, type Subject, withSubject } from "./measures/subject.ts";
 import { page, section, table } from "./page.ts";
+import { scoreCharts } from "./score-charts.ts";
 
 const MOST_ROWS = 1200;
 /** Rows are taken up to this many values, so that the report stays quick for large images. */
@@ -24,12 +27,19 @@ const MOST_VALUES = 2 ** 22;
 const MOST_PCA_ROWS = 5000;
 /** Of features × components², which is what orthonormalising costs. */
 const MOST_PCA_WORK = 2e8;
-const MOST_COLOURS = 10;
 
 /** PCA with as many components as the code has numbers or, for a codebook, as fit its bits at 8 each. */
-async function pcaFigure(job: Job, { model, backend }: Subject, held: Batch): Promise<Figure[]> {
+async function pcaFigure(
+  job: Job,
+  { model, backend, graphs, weights }: Subject,
+  held: Batch,
+): Promise<Figure[]> {
   const { latent, input } = model.manifest;
-  const features = sizeOf(input.shape);
+  const features = job.network.table?.width ?? sizeOf(input.shape);
+  const measured = async (inputs: Tensors): Promise<Floats> =>
+    (graphs.roundTrip
+      ? (await runOnce(backend, graphs.roundTrip, { ...weights, ...inputs })).features
+      : inputs.x) as Floats;
   const components = Math.ceil(
     sizeOf(latent.shape) * (latent.kind === "codebook" ? Math.log2(latent.size) / 8 : 1),
   );
@@ -38,37 +48,13 @@ async function pcaFigure(job: Job, { model, backend }: Subject, held: Batch): Pr
     Math.min(MOST_PCA_ROWS, Math.ceil((2 * MOST_VALUES) / features)),
   );
   if (components >= Math.min(features, rows.length) || features * components ** 2 > MOST_PCA_WORK) return [];
-  const pca = await principalComponents(inferenceInputs(job, rows).x as Floats, components, backend);
+  const pca = await principalComponents(await measured(inferenceInputs(job, rows)), components, backend);
   return [
-    [`PCA's, with ${components} components`, formatNumber((await project(held.x, pca, backend)).error)],
+    [
+      `PCA's, with ${components} components`,
+      formatNumber((await project(await measured(held), pca, backend)).error),
+    ],
   ];
-}
-
-async function latentMap(
-  { dataset, split }: Job,
-  { graphs, weights, backend }: Subject,
-  held: Batch,
-): Promise<Markup> {
-  const code = (await runOnce(backend, { code: graphs.diagnostics.code }, { ...weights, ...held }))
-    .code as Floats;
-  const units = sizeOf(code.shape.slice(1));
-  const { data } =
-    units <= 2 ? code : (await project(code, await principalComponents(code, 2, backend), backend)).scores;
-  const points = range(code.shape[0]).map(
-    (row): Point => (units === 1 ? [row, data[row]] : [data[2 * row], data[2 * row + 1]]),
-  );
-  const { labels = [], values } = dataset.labels ?? {};
-  const byLabel = labels.map((label, position): Series => {
-    const own = points.filter((_, row) => values?.data[split.validation[row]] === position);
-    return { name: String(label), mark: "dots", points: own };
-  });
-  const series: Series[] =
-    labels.length > 0 && labels.length <= MOST_COLOURS ? byLabel : [{ mark: "dots", points }];
-  return chart(
-    units <= 2 ? "Held-out rows' codes" : "Held-out rows' codes, along their two principal directions",
-    "",
-    series,
-  );
 }
 
 async function pictures({ network }: Job, subject: Subject, held: Batch): Promise<Content> {
@@ -107,20 +93,27 @@ export function writeReport(
 ): Promise<{ report: string; measures: Measures }> {
   return withSubject(out, "cpu", async (subject) => {
     const { input, latent, likelihood, about } = subject.model.manifest;
-    const rows = job.split.validation.subarray(
-      0,
-      Math.min(MOST_ROWS, Math.ceil(MOST_VALUES / sizeOf(input.shape))),
-    );
+    const most = Math.min(MOST_ROWS, Math.ceil(MOST_VALUES / sizeOf(input.shape)));
+    const rows = job.split.validation.subarray(0, most);
     const held = inferenceInputs(job, rows) as Batch;
     const measures = await measure(subject, held.x, held.condition, { samples: 16, importanceRows: 128 });
     const figures = figuresOf(measures).toSpliced(1, 0, ...(await pcaFigure(job, subject, held)));
+    const scores =
+      subject.graphs.scorer && section("Scores", scoreCharts(await subject.model.score(held.x, held), input));
     const html = page(basename(resolve(out)), [
       markup`<p>${input.kind} ${showShape(input.shape)} → ${latent.kind} ${showShape(latent.shape)}, with the ${likelihood} likelihood.
 Trained on ${formatNumber(about.training.rows)} rows; measured on ${formatNumber(rows.length)} held-out rows, through the exported graphs.</p>
 <p>This page shows real rows, so it is not part of the bundle.</p>
 <dl>${figures.map(([label, value]) => markup`<div><dt>${label}</dt><dd>${value}</dd></div>`)}</dl>`,
-      section("Reconstructions and samples", await pictures(job, subject, held)),
-      section("The latent space", await latentMap(job, subject, held), familyCharts(measures)),
+      about.spec.anomaly && scores,
+      !input.columns && section("Reconstructions and samples", await pictures(job, subject, held)),
+      section("The latent space", await latentMap(job, subject, most), familyCharts(measures)),
+      !about.spec.anomaly && scores,
+      section(
+        "Columns",
+        job.dataset.readings &&
+          markup`<div class="wide">${showReadings(job.dataset.readings).map((line) => markup`<p>${line}</p>`)}</div>`,
+      ),
       section("Training", histories.map(lossChart)),
       section("Layers", table(layerTable(about.layers))),
     ]);

@@ -1,6 +1,17 @@
 import type { Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
-import { bundle, column, condition, data, labels, output, quantity, text, wholeNumber } from "./options.ts";
+import {
+  bundle,
+  column,
+  condition,
+  data,
+  labels,
+  output,
+  quantity,
+  text,
+  wholeNumber,
+  withList,
+} from "./options.ts";
 
 const threads = wholeNumber("--threads", "How many to work on (default: one for each core)", 1, 256);
 
@@ -13,21 +24,13 @@ function rowRange(given: string): [from: number, to: number] {
   );
 }
 
-/** yargs keeps a list of positionals only if it also makes a list of a repeated option, where the last should win. */
-function withList(command: Argv): Argv {
-  return command.parserConfiguration({ "duplicate-arguments-array": true }).middleware((given) => {
-    for (const [name, value] of Object.entries(given))
-      if (Array.isArray(value) && !["_", "data", "files"].includes(name)) given[name] = value.at(-1);
-  }, true);
-}
-
 export function codecCommands(cli: Argv): Argv {
   return cli
     .command(
       "compress <bundle> <data..>",
       "Rows to a .aecz file",
       (command) =>
-        withList(command)
+        withList(command, "data")
           .positional("bundle", bundle)
           .positional("data", { ...data, array: true, default: undefined })
           .options({
@@ -50,7 +53,7 @@ export function codecCommands(cli: Argv): Argv {
       "decompress <bundle> <files..>",
       "A .aecz file to rows",
       (command) =>
-        withList(command)
+        withList(command, "files")
           .positional("bundle", bundle)
           .positional("files", {
             ...data,

@@ -1,18 +1,23 @@
 // What commands read and write.
+
 import { extname } from "node:path";
+import { Readable } from "node:stream";
 import { UserError } from "../../runtime/errors.ts";
 import { isPicture } from "../../runtime/pixels.ts";
 import { type Condition, conditionRows } from "../../runtime/rows.ts";
-import type { Manifest } from "../../schemas/manifest.ts";
-import { type Shape, showShape, type Tensor } from "../../schemas/tensor.ts";
+import { cellOf } from "../../runtime/tables/cells.ts";
+import type { Column } from "../../schemas/columns.ts";
+import type { InputDescription, Manifest } from "../../schemas/manifest.ts";
+import type { TableColumn } from "../../schemas/table.ts";
+import { range, type Shape, showShape, type Tensor } from "../../schemas/tensor.ts";
 import { listImages } from "../2-data/images/listing.ts";
 import { isNamedSet } from "../2-data/named-sets.ts";
-import { writeNpy } from "../2-data/npy.ts";
 import { readArray } from "../2-data/read.ts";
 import type { RowBatch, RowLayout } from "../2-data/stream/batch.ts";
 import { PIPE } from "../2-data/stream/bytes.ts";
 import { checkOutput, withOutput } from "../2-data/stream/output.ts";
-import { outputFormat, writeRows } from "../2-data/stream/writers.ts";
+import type { SourceOptions } from "../2-data/stream/source.ts";
+import { outputEndings, outputFormat, writeRows } from "../2-data/stream/writers.ts";
 import { imageGrid, toUnitRange } from "../8-report/image-grid.ts";
 
 export interface ConditionArguments {
@@ -38,6 +43,33 @@ export async function readCondition(
   return expected && folders && conditionRows(folders, expected, folders.length);
 }
 
+export function sourceOptions(given: SourceOptions, input: Partial<InputDescription>): SourceOptions {
+  return { ...given, input, onMessage: console.error };
+}
+
+/** A table's rows under their columns' names, with categories and dates spelt out. */
+function spelt(
+  table: readonly TableColumn[],
+  { columns, rows }: RowLayout,
+  batches: AsyncIterable<RowBatch>,
+): [RowLayout, AsyncIterable<RowBatch>] {
+  const types = { number: "float32", boolean: "boolean", category: "string", date: "string" } as const;
+  const own = table.map(({ name, kind }): Column => ({ name, type: types[kind] }));
+  const carried = columns.map((column) =>
+    own.some(({ name }) => name === column.name) ? { ...column, name: `${column.name}_` } : column,
+  );
+  async function* named(): AsyncGenerator<RowBatch> {
+    for await (const { count, values, cells } of batches) {
+      const { data } = values as Tensor;
+      const lists = table.map((column, index) =>
+        range(count).map((row) => cellOf(column, data[row * table.length + index])),
+      );
+      yield { count, cells: [...lists, ...cells] };
+    }
+  }
+  return [{ columns: [...own, ...carried], rows }, named()];
+}
+
 /** Says what was written: on standard error, if the rows themselves went to standard output. */
 export function announce(path: string, line: string): void {
   if (path === PIPE) console.error(line);
@@ -49,12 +81,15 @@ export async function writeBatches(
   path: string,
   layout: RowLayout,
   batches: AsyncIterable<RowBatch>,
+  table?: readonly TableColumn[],
 ): Promise<void> {
   if (layout.columns.length > 0 && !outputFormat(path).holdsColumns) {
     const names = layout.columns.map(({ name }) => `"${name}"`).join(", ");
-    console.error(`.npy holds only the rows' values. To keep ${names} too, write .parquet.`);
+    console.error(`.npy holds only the rows' values. To keep ${names} too, write .parquet or .csv.`);
   }
-  const rows = await writeRows(path, layout, batches);
+  const rows = await (table && outputFormat(path).holdsColumns
+    ? writeRows(path, ...spelt(table, layout, batches))
+    : writeRows(path, layout, batches));
   announce(
     path,
     `Wrote ${showShape([rows, ...(layout.array?.shape ?? [])])} to ${path === PIPE ? "standard output" : path}`,
@@ -71,7 +106,7 @@ export function openOutput(
   picture?: Manifest,
 ): RowWriter {
   const format = extname(path).toLowerCase();
-  const formats = picture && isPicture(rowShape) ? [".npy", ".png"] : [".npy"];
+  const formats = picture && isPicture(rowShape) ? [...outputEndings, ".png"] : outputEndings;
   if (!formats.includes(format))
     throw new UserError(
       `${path}: rows of ${showShape(rowShape)} can be written as ${formats.join(" or ")}. Change the name's ending.`,
@@ -80,9 +115,11 @@ export function openOutput(
 
   const inUnitRange = picture?.input.fromBytes || picture?.likelihood === "bernoulli";
   return async (rows, columns) => {
-    const bytes =
-      format === ".png" ? imageGrid(inUnitRange ? rows : toUnitRange(rows), columns) : writeNpy(rows);
-    await withOutput(path, (sink) => sink.write(bytes));
+    if (format !== ".png") {
+      const batches = Readable.from([{ count: rows.shape[0], values: rows, cells: [] }]);
+      return writeBatches(path, { array: { shape: rowShape }, columns: [] }, batches, picture?.input.columns);
+    }
+    await withOutput(path, (sink) => sink.write(imageGrid(inUnitRange ? rows : toUnitRange(rows), columns)));
     console.log(`Wrote ${showShape(rows.shape)} to ${path}`);
   };
 }

@@ -1,4 +1,5 @@
 // Options that several commands share.
+import type { Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
 import { precisions } from "../../schemas/manifest.ts";
 
@@ -42,12 +43,40 @@ export function output(describe: string) {
   return text(describe, { alias: "o", demandOption: true } as const);
 }
 
+/** yargs keeps one `list` only if it makes a list of every repeated option, where the last should win. */
+export function withList(command: Argv, list: string): Argv {
+  return command.parserConfiguration({ "duplicate-arguments-array": true }).middleware((given) => {
+    for (const [name, value] of Object.entries(given))
+      if (Array.isArray(value) && !["_", list].includes(name)) given[name] = value.at(-1);
+  }, true);
+}
+
+function columnList(describe: string) {
+  return text(`${describe}, with commas between them`, {
+    coerce: (given: string | string[]): string[] => [given].flat(),
+  });
+}
+
+export const keep = columnList("Columns to copy to the output");
+export const ignore = columnList("Columns of a table to leave out");
 export const bundle = required("A bundle's folder");
 export const model = required("A TypeScript file whose default export is a model");
 export const data = required(
-  "A .npy, IDX, .fvecs, .bvecs or Parquet file, a folder of them or of images, - for a pipe, fashion-sample[:test] or fashion-mnist[:test]",
+  "A CSV, JSON Lines, .npy, .npz, IDX, .fvecs, .bvecs or Parquet file, a folder of them or of images, - for a pipe, fashion-sample[:test] or fashion-mnist[:test]",
 );
-export const column = text("Which list column of a Parquet file is the vector, where there are several");
+export const column = text(
+  "Which list column, or which array of a .npz file, is the data, where there are several",
+);
+const decimal = (name: string): "." | "," => {
+  if (name === "point" || name === "comma") return name === "point" ? "." : ",";
+  throw new UserError(`--decimal takes point or comma, but got "${name}".`);
+};
+/** What a file may leave open. */
+export const reading = {
+  column,
+  decimal: text("point or comma: the decimal mark, if the numbers do not show it", { coerce: decimal }),
+  dates: text("The order in 01/02/2024, if the dates do not show it", { choices: ["dmy", "mdy"] as const }),
+};
 export const labels = text("A .npy or IDX file with a class or a vector for each row");
 export const condition = text("One label, or a vector's numbers with commas, for every row", {
   conflicts: "labels",

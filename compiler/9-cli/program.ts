@@ -1,4 +1,5 @@
 // The commands and their help. Each command's code loads only when it runs.
+
 import { createRequire } from "node:module";
 import yargs, { type Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
@@ -8,20 +9,24 @@ import { codecCommands } from "./codec-commands.ts";
 import { deployCommands } from "./deploy-commands.ts";
 import {
   bundle,
-  column,
   condition,
   data,
   device,
   force,
+  ignore,
   json,
+  keep,
   labels,
   model,
   output,
   precision,
   quantity,
+  reading,
   text,
   wholeNumber,
+  withList,
 } from "./options.ts";
+import { withScoreCommand } from "./score-command.ts";
 
 const dataOverride = text(`${data.describe}; overrides the model's`);
 
@@ -31,7 +36,7 @@ function modelCommands(cli: Argv): Argv {
       "compile [model]",
       "Train a model and write its ONNX bundle",
       (command) =>
-        command
+        withList(command, "ignore")
           .positional("model", { type: "string", describe: model.describe })
           .options({
             preset: text("A built-in model, in place of a file", { choices: presetNames, implies: "data" }),
@@ -43,8 +48,14 @@ function modelCommands(cli: Argv): Argv {
               choices: ["euclidean", "cosine"] as const,
               implies: "preset",
             }),
+            "false-alarm-rate": quantity(
+              "--false-alarm-rate",
+              "For --preset anomaly: the share of normal rows to flag (default: 0.01)",
+              0,
+            ),
             data: dataOverride,
-            column,
+            ignore,
+            ...reading,
             labels,
             out: text("The bundle's folder", { alias: "o", default: "model.aec" }),
             epochs: wholeNumber("--epochs", "Overrides the model's", 0),
@@ -59,7 +70,11 @@ function modelCommands(cli: Argv): Argv {
           })
           .example("$0 compile model.ts", "Train on the model's own data")
           .example("$0 compile vae.ts --data x.npy --out vae.aec", "Train on a file")
-          .example("$0 compile --preset codec --bytes 64 --data x.npy", "A compressor for these vectors"),
+          .example("$0 compile --preset codec --bytes 64 --data x.npy", "A compressor for these vectors")
+          .example(
+            "$0 compile --preset anomaly --data t.csv --ignore label",
+            "An anomaly detector for a table",
+          ),
       async (given) => (await import("./commands/compile.ts")).compileCommand(given),
     )
     .command(
@@ -75,9 +90,9 @@ function modelCommands(cli: Argv): Argv {
       "check <model>",
       "Print a model's layers, shapes and sizes",
       (command) =>
-        command
+        withList(command, "ignore")
           .positional("model", model)
-          .options({ data: dataOverride, column, labels })
+          .options({ data: dataOverride, ignore, ...reading, labels })
           .example("$0 check model.ts --data x.npy", "See whether the model fits the data"),
       async (given) => (await import("./commands/check.ts")).checkCommand(given),
     );
@@ -89,12 +104,13 @@ function bundleCommands(cli: Argv): Argv {
       "encode <bundle> <data>",
       "Rows to latents (the mean, for a VAE)",
       (command) =>
-        command
+        withList(command, "keep")
           .positional("bundle", bundle)
           .positional("data", data)
           .options({
-            out: output("A .npy or .parquet file, or - for a pipe"),
-            column,
+            out: output("A .npy, .csv or .parquet file, or - for a pipe"),
+            keep,
+            ...reading,
             labels,
             condition,
             device,
@@ -110,8 +126,8 @@ function bundleCommands(cli: Argv): Argv {
           .positional("bundle", bundle)
           .positional("data", { ...data, describe: "A file of latents" })
           .options({
-            out: output("A .npy or .parquet file, - for a pipe, or .png for images"),
-            column,
+            out: output("A .npy, .csv or .parquet file, - for a pipe, or .png for images"),
+            ...reading,
             labels,
             condition,
             device,
@@ -126,7 +142,7 @@ function bundleCommands(cli: Argv): Argv {
         command
           .positional("bundle", bundle)
           .options({
-            out: output("A .npy file, or .png for images"),
+            out: output("A .npy, .csv or .parquet file, or .png for images"),
             count: {
               ...wholeNumber("-n", "How many (default: 64; 12 with --between; 15 a side with --grid)", 1),
               alias: "n",
@@ -170,7 +186,11 @@ function bundleCommands(cli: Argv): Argv {
               type: "boolean",
               describe: "Measure the encoder's Jacobian (default: if it is contractive)",
             },
-            column,
+            label: text("A column that is 1 for an anomaly: adds ROC-AUC and average precision"),
+            normal: text("With --label: the label of normal rows, where labels are names", {
+              implies: "label",
+            }),
+            ...reading,
             labels,
             condition,
             device,
@@ -218,5 +238,5 @@ export function program(words: string[]): Argv {
       const reason = message.replace(/\s*\n\s*/g, " ").replace(/([^.?])$/, "$1.");
       throw new UserError(`aec: ${reason} Add --help to see what it takes.`);
     });
-  return deployCommands(codecCommands(bundleCommands(modelCommands(cli))));
+  return deployCommands(codecCommands(withScoreCommand(bundleCommands(modelCommands(cli)))));
 }

@@ -89,7 +89,11 @@ test("grey stays grey, and a stated shape sets the size and keeps alpha", async 
     data: Uint8Array.of(0, 1, 2, 3, 4, 10, 11, 12, 13, 14, 20, 21, 22, 23, 24),
     shape: [1, 3, 5, 1],
   });
-  const { rows } = await loadDataset(path("kinds"), undefined, { shape: [4, 6, 4] });
+  const { rows } = await loadDataset(path("kinds"), undefined, {
+    input: { shape: [4, 6, 4] },
+    columns: {},
+    ignore: [],
+  });
   expect(rows.shape).toEqual([9, 4, 6, 4]);
   expectClose(pixelAt(rows, 3, 2, 2), [0, 0, 255, 51], 0.01);
 });

@@ -8,7 +8,7 @@ export interface ImageListing {
   labels?: string[];
 }
 
-export const DATA_FILE = /\.(npy|parquet|[fbi]vecs)(\.gz)?$/i;
+export const DATA_FILE = /\.(np[yz]|parquet|[fbi]vecs|[ct]sv|jsonl|ndjson)(\.gz)?$/i;
 /** Formats that cannot be read are here too, so that such a file is named and not passed over. */
 const IMAGE_FILE = /\.(png|jpe?g|jfif|webp|gif|tiff?|avif|hei[cf]|bmp)$/i;
 /** Hidden files, and what archivers and file servers add. Cameras start real names with "_". */

@@ -17,6 +17,8 @@ export interface RowBatch {
   values?: Tensor;
   /** One list of `count` cells for each of the layout's columns. */
   cells: Cell[][];
+  /** For a text file, the line on which each row starts, counting from 1. */
+  lines?: number[];
 }
 
 /** An open file. Its batches can be read once. */

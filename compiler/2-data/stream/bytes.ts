@@ -29,7 +29,7 @@ export interface ByteInput {
   size?: number;
 }
 
-async function* explained(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* explained(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   try {
     yield* chunks;
   } catch (error) {

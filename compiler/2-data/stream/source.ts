@@ -1,9 +1,11 @@
 // Files, folders of them, named sets and pipes as one stream of batches.
+
 import { readdir, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { located, UserError, within } from "../../../runtime/errors.ts";
 import { inputRows } from "../../../runtime/rows.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
+import type { Spelling } from "../../../schemas/table.ts";
 import { type Shape, showShape, type Tensor } from "../../../schemas/tensor.ts";
 import { idxHeader, isIdx } from "../idx.ts";
 import { imageSource } from "../images/image-source.ts";
@@ -12,16 +14,18 @@ import { isNamedSet, namedSetFile } from "../named-sets.ts";
 import { isNpy, npyHeader } from "../npy.ts";
 import type { RowBatch, RowFile, RowLayout } from "./batch.ts";
 import { type ByteInput, openBytes, PIPE } from "./bytes.ts";
+import { type ColumnOptions, fitColumns } from "./columns.ts";
 import { denseFile } from "./dense.ts";
+import { textDecoder } from "./text.ts";
 import { vecsFile, vecsType } from "./vecs.ts";
 
-export interface SourceOptions {
-  /** Which list column is the vector, where there are several. */
+export interface SourceOptions extends ColumnOptions, Spelling {
+  /** Which list column, or which array of a .npz file, is the data, where there are several. */
   column?: string;
   /** Of a named set. */
   part?: "images" | "labels";
-  /** What is known of the model's input. Image files are fitted to it. */
-  input?: Partial<InputDescription>;
+  /** Is told of lines that are not rows. */
+  onMessage?(message: string): void;
 }
 
 /** `file` and `firstRow` place a batch for messages: `firstRow` counts within that file. */
@@ -39,29 +43,44 @@ export interface RowSource extends RowLayout {
   close(): Promise<void>;
 }
 
-const DATA_FILES = { pattern: DATA_FILE, kinds: "image, .npy, .fvecs, .bvecs or Parquet file" };
+const DATA_FILES = {
+  pattern: DATA_FILE,
+  kinds: "image, CSV, JSON Lines, .npy, .npz, .fvecs, .bvecs or Parquet file",
+};
 /** Enough for any header, and for two of the widest .fvecs rows. */
 const HEAD_BYTES = 2 ** 19;
 
-async function recognise(path: string, input: ByteInput, { column }: SourceOptions): Promise<RowFile> {
+async function recognise(
+  path: string,
+  input: ByteInput,
+  options: SourceOptions,
+): Promise<RowFile & Partial<Pick<RowSource, "close">>> {
+  const { column, onMessage } = options;
   const head = Buffer.from((await input.bytes.peek(HEAD_BYTES)).buffer);
   const magic = head.toString("latin1", 0, 4);
-  if (magic === "PAR1") {
+  const isZip = magic === "PK\x03\x04";
+  if (magic === "PAR1" || isZip) {
     if (input.size === undefined)
       throw new UserError(
-        "Parquet is read from its end, so it cannot be piped or gzipped. Name the file itself.",
+        `${isZip ? "a zip archive" : "Parquet"} is read from its end, so it cannot be piped or gzipped. Name the file itself.`,
       );
-    return (await import("./parquet.ts")).parquetFile(path, column);
+    return isZip
+      ? (await import("./npz.ts")).npzFile(path, column)
+      : (await import("./parquet.ts")).parquetFile(path, column);
   }
   if (isNpy(head)) return denseFile(input, npyHeader(head));
   if (isIdx(head)) return denseFile(input, idxHeader(head));
   const type = vecsType(path, head);
   if (type) return vecsFile(input, head, type);
-  if (magic === "PK\x03\x04")
-    throw new UserError("this is a zip archive, such as .npz. Unzip it, or save one array with numpy.save.");
   if (magic === "AECZ") throw new UserError('this file is compressed. Read it with "aec decompress".');
-  throw new UserError(
-    `${head.length === 0 ? "the file is empty" : "this is not a .npy, IDX, .fvecs, .bvecs or Parquet file"}. Save the array with numpy.save.`,
+  const [text, isWhole] = [textDecoder()(head), head.length < HEAD_BYTES];
+  if (text.trim() === "") throw new UserError("the file is empty. Check how it was saved.");
+  if (/^\s*\[\s*[{[]/.test(text))
+    throw new UserError("this is one JSON list. Save it as JSON Lines, with one record a line.");
+  if (/^\s*\{/.test(text))
+    return (await import("./json-lines.ts")).jsonLinesFile(input, text, isWhole, options);
+  return (await import("./csv.ts")).csvFile(input, text, isWhole, options, (note) =>
+    onMessage?.(`${nameOf(path)}: ${note}`),
   );
 }
 
@@ -71,10 +90,15 @@ export function nameOf(path: string): string {
 
 async function openFile(path: string, options: SourceOptions): Promise<RowFile & Pick<RowSource, "close">> {
   let input: ByteInput | undefined;
-  const close = async (): Promise<void> => input?.bytes.close();
+  let file: Awaited<ReturnType<typeof recognise>> | undefined;
+  const close = async (): Promise<void> => {
+    await file?.close?.();
+    await input?.bytes.close();
+  };
   try {
     input = await openBytes(isNamedSet(path) ? await namedSetFile(path, options.part ?? "images") : path);
-    return { ...(await recognise(path, input, options)), close };
+    file = await recognise(path, input, options);
+    return { ...fitColumns(file, options), close };
   } catch (error) {
     await close();
     throw located(nameOf(path), error);
@@ -181,7 +205,9 @@ export function arrayShape({ name, array, rows, columns }: RowSource): Shape {
   if (array) return array.shape;
   const reason =
     rows === 0 ? "there are no rows" : `no column is a list of numbers: it has ${describe({ columns })}`;
-  throw new UserError(`${name}: ${reason}. Save each vector as one list.`);
+  throw new UserError(
+    `${name}: ${reason}. Save each vector as one list or, to train on a table, name its file.`,
+  );
 }
 
 /** A batch's array, fitted to a model and checked. A message names the file, and the row within it. */

@@ -35,6 +35,10 @@ const writeNpyRows: FormatWriter = async (sink, { array, rows: expected }, batch
 
 const formats: Record<string, { holdsColumns: boolean; write: FormatWriter }> = {
   ".npy": { holdsColumns: false, write: writeNpyRows },
+  ".csv": {
+    holdsColumns: true,
+    write: async (...given) => (await import("./csv-writer.ts")).writeCsvRows(...given),
+  },
   ".parquet": {
     holdsColumns: true,
     write: async (...given) => (await import("./parquet-writer.ts")).writeParquetRows(...given),
@@ -43,13 +47,12 @@ const formats: Record<string, { holdsColumns: boolean; write: FormatWriter }> = 
 
 export const outputEndings: string[] = Object.keys(formats);
 
-/** A pipe gets .npy. */
-export function outputFormat(path: string): (typeof formats)[string] {
-  const format = formats[path === PIPE ? ".npy" : extname(path).toLowerCase()];
-  if (format) return format;
-  throw new UserError(
-    `${path}: rows can be written as ${outputEndings.join(" or ")}. Change the name's ending.`,
-  );
+/** A pipe gets .npy, or CSV where there is no array. */
+export function outputFormat(path: string, hasArray = true): (typeof formats)[string] {
+  const endings = outputEndings.filter((ending) => hasArray || formats[ending].holdsColumns);
+  const ending = path === PIPE ? endings[0] : extname(path).toLowerCase();
+  if (endings.includes(ending)) return formats[ending];
+  throw new UserError(`${path}: rows can be written as ${endings.join(" or ")}. Change the name's ending.`);
 }
 
 /** Gives the number of rows written. */
@@ -58,6 +61,6 @@ export function writeRows(
   layout: RowLayout,
   batches: AsyncIterable<RowBatch>,
 ): Promise<number> {
-  const { write } = outputFormat(path);
+  const { write } = outputFormat(path, layout.array !== undefined);
   return withOutput(path, (sink) => write(sink, layout, batches));
 }

@@ -78,6 +78,7 @@ export function codebookLatent(spec: CodebookSpec, site: Site): LatentPart {
       return {
         outputs: { codes: ops.reshape(ops.concat(columns, 1), [code.shape[0], ...shape]) },
         code,
+        snapped: z,
         // The pull grows with the code's scale, which says nothing of an epoch's quality.
         draw: () => ({ z, losses: scope.training ? [pull()] : [] }),
       };

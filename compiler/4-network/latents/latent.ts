@@ -12,6 +12,8 @@ export interface Encoding {
   outputs: Graph;
   /** The differentiable code that penalties read. */
   code: Node;
+  /** A codebook's entries for the code. */
+  snapped?: Node;
   /** What the decoder is trained on, and the latent's own terms of the loss. */
   draw(): { z: Node; losses: Node[] };
 }

@@ -1,91 +1,16 @@
-// A mixture of Gaussians over a continuous latent, fitted by EM in its whitened principal subspace.
-import { CholeskyDecomposition, inverse, Matrix } from "ml-matrix";
+// A mixture of Gaussians over a continuous latent, fitted in its whitened principal subspace.
 import type { Random } from "../../../runtime/random.ts";
 import type { FloatTensors } from "../../../schemas/safetensors.ts";
-import { range, type Shape, sliceRows, type Tensor, type Tensors } from "../../../schemas/tensor.ts";
-import type { Graph, Node } from "../../3-graph/ir.ts";
-import * as ops from "../../3-graph/ops.ts";
-import { type Backend, runOnce, withSession } from "../../6-backends/backend.ts";
+import type { Tensor } from "../../../schemas/tensor.ts";
+import type { Backend } from "../../6-backends/backend.ts";
+import { FEWEST_ROWS, fitGaussians, stack } from "../statistics/gaussian-mixture.ts";
 import { kMeans } from "../statistics/k-means.ts";
-import { principalComponents, project, toMatrix } from "../statistics/pca.ts";
+import { principalComponents, project } from "../statistics/pca.ts";
 
 const MOST_DIRECTIONS = 48;
 const MOST_COMPONENTS = 24;
-const ITERATIONS = 8;
-/** A smaller component is dropped: its mean would come close to publishing a training row's code. */
-const FEWEST_ROWS = 8;
-/** Added to each covariance's diagonal, in whitened units. */
+/** In whitened units. */
 const RIDGE = 1e-3;
-
-interface Component {
-  weight: number;
-  mean: Matrix;
-  /** The lower Cholesky factor of the covariance. */
-  factor: Matrix;
-}
-
-/** Σr, Σr·u and Σr·uuᵀ for each component, from responsibilities r `[rows, components]`. */
-function weightedSums(points: Node, responsibilities: Node): Graph {
-  const [[rows, rank], size] = [points.shape, responsibilities.shape[1]];
-  const weighted = ops.mul(
-    ops.reshape(responsibilities, [rows, size, 1]),
-    ops.reshape(points, [rows, 1, rank]),
-  );
-  return {
-    counts: ops.sum(responsibilities, [0]),
-    firsts: ops.matmul(responsibilities, points, { transposeA: true }),
-    seconds: ops.matmul(ops.flatten(weighted), points, { transposeA: true }),
-  };
-}
-
-/** r ∝ weight · N(u), where log N = −½‖L⁻¹(u − μ)‖² − log |L| + a constant. */
-function responsibilities(points: Node, size: number): Node {
-  const [rows, rank] = points.shape;
-  const product = ops.matmul(points, ops.input("inverses", [size * rank, rank]), { transposeB: true });
-  const standard = ops.reshape(ops.add(product, ops.input("shifts", [size * rank])), [rows, size, rank]);
-  const distances = ops.reshape(ops.sum(ops.square(standard), [2]), [rows, size]);
-  return ops.exp(ops.logSoftmax(ops.add(ops.mul(distances, -0.5), ops.input("logWeights", [size]))));
-}
-
-function stack(matrices: Matrix[], shape: Shape): Tensor<Float32Array> {
-  return { data: Float32Array.from(matrices.flatMap((matrix) => matrix.to1DArray())), shape };
-}
-
-function expectationInputs(components: Component[], rank: number): Tensors {
-  const size = components.length;
-  const inverses = components.map(({ factor }) => inverse(factor));
-  const logWeights = components.map(({ weight, factor }) =>
-    factor.diag().reduce((sum, value) => sum - Math.log(value), Math.log(weight || 1e-30)),
-  );
-  return {
-    inverses: stack(inverses, [size * rank, rank]),
-    shifts: stack(
-      components.map(({ mean }, index) => inverses[index].mmul(mean).neg()),
-      [size * rank],
-    ),
-    logWeights: { data: Float32Array.from(logWeights), shape: [size] },
-  };
-}
-
-function maximise({ counts, firsts, seconds }: Tensors): Component[] {
-  const [size, rank] = firsts.shape;
-  const largest = Math.max(...counts.data);
-  return range(size).map((index) => {
-    const count = counts.data[index];
-    if (count < Math.min(FEWEST_ROWS, largest))
-      return { weight: 0, mean: Matrix.zeros(rank, 1), factor: Matrix.eye(rank) };
-    const mean = toMatrix(sliceRows(firsts, index, index + 1))
-      .transpose()
-      .div(count);
-    const scatter = toMatrix(sliceRows(seconds, index * rank, (index + 1) * rank))
-      .div(count)
-      .sub(mean.mmul(mean.transpose()));
-    // The ridge grows with the scatter, to stay above float32's rounding of it.
-    const ridge = Matrix.eye(rank).mul(RIDGE + 1e-5 * (scatter.trace() + mean.norm("frobenius") ** 2));
-    const covariance = Matrix.add(scatter, scatter.transpose()).div(2).add(ridge);
-    return { weight: count, mean, factor: new CholeskyDecomposition(covariance).lowerTriangularMatrix };
-  });
-}
 
 /** The tensors of mixture.safetensors, which runtime/priors.ts draws from. */
 export async function fitMixture(
@@ -110,19 +35,8 @@ export async function fitMixture(
   };
 
   const size = Math.max(1, Math.min(MOST_COMPONENTS, Math.floor(rows / Math.max(50, 5 * rank))));
-  const u = ops.input("points", points.shape);
   // Clustered before whitening, which would give the faint directions the same say as the strong ones.
-  const { codes } = await kMeans(scores, size, random, backend);
-  let components = maximise(
-    await runOnce(backend, weightedSums(u, ops.oneHot(ops.constant(codes), size)), { points }),
-  );
-  await withSession(backend, weightedSums(u, responsibilities(u, size)), async (session) => {
-    for (let iteration = 0; iteration < ITERATIONS; iteration++) {
-      components = maximise(await session.run({ points, ...expectationInputs(components, rank) }));
-    }
-  });
-
-  const kept = components.filter(({ weight }) => weight > 0);
+  const kept = await fitGaussians(points, await kMeans(scores, size, random, backend), RIDGE, backend);
   return {
     weights: { data: Float32Array.from(kept, ({ weight }) => weight / rows), shape: [kept.length] },
     means: stack(

@@ -65,6 +65,8 @@ export function createKernels(tf: TensorFlow): Kernels {
     tanh: unary(tf.tanh),
     erf: unary(tf.erf),
     sign: unary(tf.sign),
+    isNaN: unary((x) => tf.cast(tf.isNaN(x), "float32")),
+    nanToZero: unary((x) => tf.where(tf.isNaN(x), tf.zerosLike(x), x)),
     stopGradient: unary(tf.clone),
     add: binary(tf.add),
     sub: binary(tf.sub),

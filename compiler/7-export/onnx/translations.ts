@@ -137,6 +137,11 @@ export const translations: OpTable<[OnnxWriter], Written> = {
   tanh: elementwise("Tanh"),
   erf: elementwise("Erf"),
   sign: elementwise("Sign"),
+  isNaN: comparison("IsNaN"),
+  nanToZero: (node, writer) =>
+    alongAxes(node, writer, ([x]) =>
+      writer.node("Where", [writer.node("IsNaN", [x]), writer.value(ops.constant(0)), x]),
+    ),
   stopGradient: elementwise("Identity"),
   add: (node, writer) => {
     const fused = fusedProduct(node, writer);

@@ -113,10 +113,10 @@ export function measureVariational(
         const noise = { data: random.normals(new Float32Array(mean.data.length)), shape: mean.shape };
         const drawn = await posterior.run({ mean, logVar, noise });
         if (!graphs.likelihood) return drawn;
-        const { x, condition } = repeated(batch, samples);
+        const rows = repeated(batch, samples);
         return {
           ...drawn,
-          ...(await scorer.run({ x, reconstruction: await model.decode(drawn.z, { condition }) })),
+          ...(await scorer.run({ ...rows, z: drawn.z, reconstruction: await model.decode(drawn.z, rows) })),
         };
       };
       const measures = await boundOverAll(subject, sample, draw);

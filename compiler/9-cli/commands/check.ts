@@ -2,6 +2,7 @@ import type { ModelSpec } from "../../../schemas/model-spec.ts";
 import { showShape, sizeOf } from "../../../schemas/tensor.ts";
 import { describeInput } from "../../2-data/dataset.ts";
 import { type DataSummary, placeholderSummary } from "../../2-data/summary.ts";
+import { showReadings } from "../../2-data/tables/describe.ts";
 import { summariseLayers } from "../../4-network/inference.ts";
 import { recipeFor } from "../../5-training/train.ts";
 import { codecLayers } from "../../7-export/codec/describe.ts";
@@ -35,9 +36,11 @@ export async function checkCommand(given: PlanOptions & { model: string }): Prom
   const network = planModel(loaded, loaded.data?.summary ?? assumedData(loaded.spec));
   const { kind, shape } = network.input;
   const origin = loaded.data
-    ? `${loaded.data.dataset.rows.shape[0]} rows`
+    ? `${loaded.data.dataset.total} rows`
     : "assumed; give --data to check against yours";
   console.log(`Input: ${kind} ${showShape(shape)} (${origin}). Likelihood: ${network.likelihood.name}.\n`);
+  const readings = loaded.data?.dataset.readings;
+  if (readings) console.log(`${showReadings(readings).join("\n")}\n`);
   printTable(layerTable(summariseLayers(network)));
   if (!loaded.data) return;
   const { optimizer, learningRate, epochs, batchSize } = recipeFor({ network, split: loaded.data.split });

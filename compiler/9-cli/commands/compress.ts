@@ -5,10 +5,10 @@ import { load, type SizeOptions } from "../../../runtime/node.ts";
 import { type Condition, toFloats } from "../../../runtime/rows.ts";
 import type { Manifest } from "../../../schemas/manifest.ts";
 import { PIPE } from "../../2-data/stream/bytes.ts";
+import { withConditions } from "../../2-data/stream/conditions.ts";
 import { checkOutput, withOutput } from "../../2-data/stream/output.ts";
 import { arrayShape, modelRows, type RowSource, withSource } from "../../2-data/stream/source.ts";
 import { formatBytes, formatNumber } from "../../8-report/figures.ts";
-import { withConditions } from "../conditions.ts";
 import { announce, type ConditionArguments, readCondition } from "../files.ts";
 import { rowProgress } from "../row-progress.ts";
 

@@ -5,6 +5,7 @@ import { type Condition, latentRows, type Rows } from "../../../runtime/rows.ts"
 import type { LatentDescription } from "../../../schemas/manifest.ts";
 import { joinRows, type Shape, type Tensor } from "../../../schemas/tensor.ts";
 import type { RowBatch } from "../../2-data/stream/batch.ts";
+import { withConditions } from "../../2-data/stream/conditions.ts";
 import { checkOutput } from "../../2-data/stream/output.ts";
 import {
   arrayShape,
@@ -13,8 +14,7 @@ import {
   type SourceBatch,
   withSource,
 } from "../../2-data/stream/source.ts";
-import { withConditions } from "../conditions.ts";
-import { type ConditionArguments, openOutput, readCondition, writeBatches } from "../files.ts";
+import { type ConditionArguments, openOutput, readCondition, sourceOptions, writeBatches } from "../files.ts";
 
 interface Arguments extends ConditionArguments, LoadOptions {
   bundle: string;
@@ -80,19 +80,28 @@ export async function transformCommand(direction: Direction, given: Arguments): 
   const { manifest } = model;
   const shape = direction === "encode" ? storedShape(manifest.latent) : manifest.input.shape;
   const condition = await readCondition(given, manifest);
-  await withSource(given.data, { ...given, input: manifest.input }, async (source) => {
-    arrayShape(source);
-    const inputs = [...source.files, given.labels];
-    const batches = transformed(model, direction, source, condition);
-    if (extname(given.out).toLowerCase() !== ".png") {
-      checkOutput(given.out, inputs);
-      const name = direction === "encode" ? "latent" : undefined;
-      return writeBatches(given.out, { ...source, array: { shape, name } }, batches);
-    }
-    const write = openOutput(given.out, inputs, shape, direction === "decode" ? manifest : undefined);
-    const parts: Tensor[] = [];
-    for await (const { values } of batches) parts.push(values as Tensor);
-    await write(joinRows(parts));
-  });
+  await withSource(
+    given.data,
+    sourceOptions(given, direction === "encode" ? manifest.input : { shape: storedShape(manifest.latent) }),
+    async (source) => {
+      arrayShape(source);
+      const inputs = [...source.files, given.labels];
+      const batches = transformed(model, direction, source, condition);
+      if (extname(given.out).toLowerCase() !== ".png") {
+        checkOutput(given.out, inputs);
+        const name = direction === "encode" ? "latent" : undefined;
+        return writeBatches(
+          given.out,
+          { ...source, array: { shape, name } },
+          batches,
+          name ? undefined : manifest.input.columns,
+        );
+      }
+      const write = openOutput(given.out, inputs, shape, direction === "decode" ? manifest : undefined);
+      const parts: Tensor[] = [];
+      for await (const { values } of batches) parts.push(values as Tensor);
+      await write(joinRows(parts));
+    },
+  );
   await model.dispose();
 }

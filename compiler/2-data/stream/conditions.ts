@@ -1,8 +1,8 @@
-import { UserError } from "../../runtime/errors.ts";
-import { type Condition, conditionRows, toTensor } from "../../runtime/rows.ts";
-import type { Manifest } from "../../schemas/manifest.ts";
-import { sliceRows, type Tensor } from "../../schemas/tensor.ts";
-import type { RowSource, SourceBatch } from "../2-data/stream/source.ts";
+import { UserError } from "../../../runtime/errors.ts";
+import { type Condition, conditionRows, toTensor } from "../../../runtime/rows.ts";
+import type { Manifest } from "../../../schemas/manifest.ts";
+import { sliceRows, type Tensor } from "../../../schemas/tensor.ts";
+import type { RowSource, SourceBatch } from "./source.ts";
 
 /** Each batch with its own part of `given`, which is one condition for all rows or one for each. */
 export async function* withConditions(

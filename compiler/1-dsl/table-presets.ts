@@ -1,0 +1,35 @@
+// Presets for tables. Each only chooses public parts, so `autoencoder` can say the same or vary it.
+import { plain } from "./latents.ts";
+import { dense } from "./layers.ts";
+import { type AnomalyOptions, autoencoder, type Model } from "./model.ts";
+import { gaussianNoise } from "./regularisers.ts";
+
+export type TableOptions = Pick<Model, "data" | "input" | "ignore" | "columns" | "train">;
+
+/** A denoising autoencoder beside prototypes and a mixture of Gaussians, calibrated on held-out rows. It exports scorer.onnx. */
+export function anomalyDetector({
+  falseAlarmRate,
+  components,
+  ...options
+}: TableOptions & AnomalyOptions = {}): Model {
+  return autoencoder({
+    ...options,
+    encoder: [dense(96, "silu")],
+    latent: plain(64),
+    corruption: gaussianNoise({ std: 0.3 }),
+    anomaly: { falseAlarmRate, components },
+  });
+}
+
+/** A code of a few numbers, to plot. A little noise keeps like rows near each other. */
+export function embedding({
+  dimensions = 2,
+  ...options
+}: TableOptions & { dimensions?: number } = {}): Model {
+  return autoencoder({
+    ...options,
+    encoder: [dense(128, "silu"), dense(64, "silu")],
+    latent: plain(dimensions),
+    corruption: gaussianNoise({ std: 0.2 }),
+  });
+}

@@ -1,0 +1,76 @@
+// Training on more rows than memory holds: the rows in memory are a buffer, and those trained on give way to the file's next.
+import { AecError } from "../../runtime/errors.ts";
+import { sizeOf, type Tensor } from "../../schemas/tensor.ts";
+import { openSource, type SourceOptions } from "./stream/source.ts";
+
+export interface RowStream {
+  /** Training rows in one pass over the source. */
+  rows: number;
+  /** The buffer's slots. Other training rows stay, as a uniform sample for what is fitted afterwards. */
+  slots: Int32Array;
+  /** Overwrites these slots with the source's next rows, starting again at its end. */
+  replace(slots: Int32Array): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface Streamable {
+  path: string;
+  options: SourceOptions;
+  /** Where each row in memory lay in the source. */
+  positions: Float64Array;
+}
+
+/** Of the training rows in memory. */
+const KEPT_SHARE = 1 / 8;
+
+async function* endlessRows(
+  { path, options }: Streamable,
+  total: number,
+  heldOut: Set<number>,
+): AsyncGenerator<Tensor["data"][]> {
+  for (;;) {
+    const source = await openSource(path, options);
+    let position = 0;
+    try {
+      for await (const { values, count } of source.batches) {
+        const { data } = values as Tensor;
+        const width = data.length / count;
+        const rows: Tensor["data"][] = [];
+        for (let row = 0; row < count; row++)
+          if (!heldOut.has(position++)) rows.push(data.subarray(row * width, (row + 1) * width));
+        yield rows;
+      }
+    } finally {
+      await source.close();
+    }
+    if (position !== total)
+      throw new AecError(`${path} changed during training: it had ${total} rows, and now has ${position}.`);
+  }
+}
+
+export function shuffleBuffer(
+  buffer: Tensor,
+  total: number,
+  source: Streamable,
+  training: Int32Array,
+  validation: Int32Array,
+): RowStream {
+  const batches = endlessRows(
+    source,
+    total,
+    new Set(Array.from(validation, (slot) => source.positions[slot])),
+  );
+  const width = sizeOf(buffer.shape.slice(1));
+  let [waiting, next]: [Tensor["data"][], number] = [[], 0];
+  return {
+    rows: total - validation.length,
+    slots: training.subarray(Math.floor(KEPT_SHARE * training.length)),
+    async replace(slots) {
+      for (const slot of slots) {
+        while (next === waiting.length) [waiting, next] = [(await batches.next()).value, 0];
+        buffer.data.set(waiting[next++], slot * width);
+      }
+    },
+    close: async () => void (await batches.return(undefined)),
+  };
+}

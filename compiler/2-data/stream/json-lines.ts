@@ -1,0 +1,83 @@
+// JSON Lines: one record a line. The keys in the file's start are its columns, and a list of numbers is its array.
+import { messageOf, UserError } from "../../../runtime/errors.ts";
+import { toTensor } from "../../../runtime/rows.ts";
+import { recordColumns, type TableRecord } from "../../../runtime/tables/table.ts";
+import type { Cell, Column } from "../../../schemas/columns.ts";
+import type { Spelling } from "../../../schemas/table.ts";
+import type { RowBatch, RowFile } from "./batch.ts";
+import type { ByteInput } from "./bytes.ts";
+import { MOST_ROW_CHARACTERS, textPieces } from "./text.ts";
+
+const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+
+function recordsOf(texts: string[], firstLine: number): { records: TableRecord[]; lines: number[] } {
+  const lines = texts.flatMap((text, index) => (text.trim() ? firstLine + index : []));
+  const records = lines.map((line) => {
+    const text = texts[line - firstLine];
+    // Ids too long for a double stay exact, as text.
+    const exact = /[^.\d]\d{16}/.test(text)
+      ? text.replace(STRING_OR_NUMBER, (part) => (/^-?\d{16,}$/.test(part) ? `"${part}"` : part))
+      : text;
+    try {
+      const record = JSON.parse(exact);
+      if (record instanceof Object && !Array.isArray(record)) return record;
+      throw new Error("it is not an object");
+    } catch (error) {
+      throw new UserError(
+        `line ${line} is not one JSON record (${messageOf(error)}). Write one {…} on each line.`,
+      );
+    }
+  });
+  return { records, lines };
+}
+
+function isVector(value: unknown): value is number[] {
+  return Array.isArray(value) && typeof value[0] === "number";
+}
+
+export function jsonLinesFile(
+  input: ByteInput,
+  head: string,
+  isWhole: boolean,
+  { column, dates }: Spelling & { column?: string },
+): RowFile {
+  const { records: opening } = recordsOf(head.split("\n").slice(0, isWhole ? undefined : -1), 1);
+  const keys = recordColumns(opening).columns;
+  const lists = keys
+    .map(({ name }) => name)
+    .filter((name) => isVector(opening[0][name]) && name === (column ?? name));
+  if (lists.length > 1)
+    throw new UserError(
+      `the keys ${lists.join(", ")} are all lists of numbers. Name the vector with --column.`,
+    );
+  const [name] = lists;
+  const width = name === undefined ? 0 : (opening[0][name] as number[]).length;
+  const columns = keys
+    .filter((key) => key.name !== name)
+    .map((key): Column => {
+      const isNested = opening.some((record) => record[key.name] instanceof Object);
+      return { ...key, dates, type: isNested ? "json" : "string" };
+    });
+
+  const toCell = (value: unknown): Cell =>
+    value === undefined || value === null ? null : typeof value === "string" ? value : JSON.stringify(value);
+  async function* batches(): AsyncGenerator<RowBatch> {
+    let [rest, line] = ["", 1];
+    for await (const [piece, isLast] of textPieces(input)) {
+      const texts = (rest + piece).split("\n");
+      rest = isLast ? "" : (texts.pop() as string);
+      const { records, lines } = recordsOf(texts, line);
+      line += texts.length;
+      if (rest.length > MOST_ROW_CHARACTERS)
+        throw new UserError(`line ${line} runs on for over 4 MB, which is the limit.`);
+      if (records.length === 0) continue;
+      const vectors = name === undefined ? undefined : records.map((record) => record[name] as number[]);
+      const stray = vectors?.findIndex((vector) => !Array.isArray(vector) || vector.length !== width) ?? -1;
+      if (stray >= 0)
+        throw new UserError(`line ${lines[stray]}: "${name}" is not a list of ${width}, as the first is.`);
+      const cells = columns.map((each) => records.map((record) => toCell(record[each.name])));
+      yield { count: records.length, lines, cells, values: vectors && toTensor(vectors) };
+    }
+  }
+  return { columns, array: name === undefined ? undefined : { shape: [width], name }, batches: batches() };
+}

@@ -1,0 +1,58 @@
+import type { Tensor } from "../../../schemas/tensor.ts";
+
+/** What scaling one column needs: a number becomes (squash(x − centre) − mean) / spread. */
+export interface ColumnStatistics {
+  hasMissing: boolean;
+  centre: number;
+  /** For a heavy tail, squash(d) = sign(d) · log(1 + |d| / width). Otherwise it is d itself. */
+  width?: number;
+  mean: number;
+  spread: number;
+}
+
+const MOST_ROWS = 50_000;
+/** A tail is heavy when the standard deviation is this many times the median deviation; for a normal it is 1.5. */
+const HEAVY_RATIO = 2.5;
+
+function median(sorted: Float64Array): number {
+  return sorted[Math.floor(sorted.length / 2)] ?? 0;
+}
+
+function moments(values: Float64Array): { mean: number; spread: number } {
+  const mean = values.reduce((sum, value) => sum + value / values.length, 0);
+  return {
+    mean,
+    spread: Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2 / values.length, 0)),
+  };
+}
+
+/** Of the `training` rows, which are in random order. */
+export function columnStatistics(
+  { data, shape: [, columns] }: Tensor,
+  training: Int32Array,
+  column: number,
+): ColumnStatistics {
+  const hasMissing = training.some((row) => Number.isNaN(data[row * columns + column]));
+  const values = Float64Array.from(training.subarray(0, MOST_ROWS), (row) => data[row * columns + column])
+    .filter((value) => !Number.isNaN(value))
+    .sort();
+  const centre = median(values);
+  const deviations = values.map((value) => value - centre);
+  const typical = median(
+    deviations
+      .map(Math.abs)
+      .filter((size) => size > 0)
+      .sort(),
+  );
+  const plain = moments(deviations);
+  // A column that never varied: a change of a tenth, or of 0.1 from zero, is one standard deviation.
+  if (plain.spread === 0) return { hasMissing, centre, mean: 0, spread: 0.1 * (Math.abs(centre) || 1) };
+  if (plain.spread < HEAVY_RATIO * typical) return { hasMissing, centre, ...plain };
+  const width = 3 * typical;
+  return {
+    hasMissing,
+    centre,
+    width,
+    ...moments(deviations.map((d) => Math.sign(d) * Math.log1p(Math.abs(d) / width))),
+  };
+}

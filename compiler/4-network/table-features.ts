@@ -1,0 +1,216 @@
+// A table's row as the layers see it: [standardised numbers | missing flags | a one-hot group for each category].
+import type { TableColumn } from "../../schemas/table.ts";
+import { range } from "../../schemas/tensor.ts";
+import type { ColumnStatistics } from "../2-data/tables/statistics.ts";
+import type { Node } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import type { Likelihood } from "./likelihoods.ts";
+
+/** In standard deviations. Squares of larger values could overflow float32. */
+const LARGEST_VALUE = 1e6;
+const LARGEST_LOGIT = 30;
+/** exp of more would overflow once it is multiplied by a width. */
+const LARGEST_EXPONENT = 40;
+
+function pick(x: Node, columns: readonly number[]): Node {
+  const isAll = columns.length === x.shape[1] && columns.every((column, index) => column === index);
+  return isAll ? x : ops.gather(x, Int32Array.from(columns), 1);
+}
+
+/** `[owners.length, groups]`, with a 1 in each row at its owner. */
+export function membership(owners: readonly number[], groups: number): Node {
+  const data = new Float32Array(owners.length * groups);
+  for (const [row, owner] of owners.entries()) data[row * groups + owner] = 1;
+  return ops.constant({ data, shape: [owners.length, groups] });
+}
+
+export class TableFeatures {
+  readonly width: number;
+  readonly #statistics: readonly ColumnStatistics[];
+  /** These three hold positions among the table's columns. */
+  readonly #numbers: number[];
+  readonly #flagged: number[];
+  readonly #groups: Array<{ column: number; named: number; classes: number }>;
+  /** For each feature, its column. */
+  readonly #owners: number[];
+
+  constructor(columns: readonly TableColumn[], statistics: readonly ColumnStatistics[]) {
+    this.#statistics = statistics;
+    this.#numbers = range(columns.length).filter((index) => ["number", "date"].includes(columns[index].kind));
+    this.#flagged = this.#numbers.filter((index) => statistics[index].hasMissing);
+    // After the named classes come one for any other value and, if training saw it, one for missing.
+    this.#groups = columns.flatMap((each, column) => {
+      const named = each.kind === "category" ? each.values.length : 2;
+      return this.#numbers.includes(column)
+        ? []
+        : { column, named, classes: named + 1 + Number(statistics[column].hasMissing) };
+    });
+    this.#owners = [
+      ...this.#numbers,
+      ...this.#flagged,
+      ...this.#groups.flatMap(({ column, classes }) => range(classes).fill(column)),
+    ];
+    this.width = this.#owners.length;
+  }
+
+  /** `[batch, columns]` → `[batch, width]`. A missing number becomes 0, the mean. */
+  encode(x: Node): Node {
+    const [missing, clean] = [ops.isMissing(x), ops.nanToZero(x)];
+    const parts = [
+      this.#numbers.length > 0 &&
+        ops.mul(this.#standardised(pick(clean, this.#numbers)), ops.sub(1, pick(missing, this.#numbers))),
+      this.#flagged.length > 0 && pick(missing, this.#flagged),
+    ];
+    if (this.#groups.length > 0) {
+      const lastClass = range(x.shape[1]).map(
+        (column) => (this.#groups.find((group) => group.column === column)?.classes ?? 1) - 1,
+      );
+      const classes = ops.add(clean, ops.mul(missing, ops.constant(lastClass)));
+      const own = this.#groups.flatMap((group) => range(group.classes));
+      parts.push(ops.equal(pick(classes, this.#owners.slice(-own.length)), ops.constant(own)));
+    }
+    return ops.concat(
+      parts.filter((part) => part !== false),
+      1,
+    );
+  }
+
+  /** `[batch, width]` → `[batch, columns]`. A category is the likeliest of its named classes; nothing is missing. */
+  decode(features: Node): Node {
+    const parts =
+      this.#numbers.length > 0 ? [this.#restored(ops.slice(features, 1, 0, this.#numbers.length))] : [];
+    let start = this.#numbers.length + this.#flagged.length;
+    for (const { named, classes } of this.#groups) {
+      const scores = ops.slice(features, 1, start, start + Math.max(1, named));
+      parts.push(ops.max(ops.mul(ops.largest(scores), ops.constant(range(scores.shape[1]))), [1]));
+      start += classes;
+    }
+    const order = [...this.#numbers, ...this.#groups.map(({ column }) => column)];
+    return pick(
+      ops.concat(parts, 1),
+      order.map((_, column) => order.indexOf(column)),
+    );
+  }
+
+  /** `[batch, width]`: 1 where a feature stands in for a missing number. */
+  unknown(x: Node): Node {
+    const isNumber = this.#owners.map((_, feature) => Number(feature < this.#numbers.length));
+    return ops.mul(pick(ops.isMissing(x), this.#owners), ops.constant(isNumber));
+  }
+
+  /** `[batch, columns]`: 1 where a number is missing that never was in training. */
+  newlyMissing(x: Node): Node {
+    const never = this.#statistics.map(({ hasMissing }, column) =>
+      Number(!hasMissing && this.#numbers.includes(column)),
+    );
+    return ops.mul(ops.isMissing(x), ops.constant(never));
+  }
+
+  /** Sums each column's features. */
+  byColumn(features: Node): Node {
+    return this.width === this.#numbers.length
+      ? features
+      : ops.matmul(features, membership(this.#owners, this.#statistics.length));
+  }
+
+  /** Numbers as `numeric` scores them, unless missing; flags as Bernoulli; each group as a softmax. */
+  likelihood(numeric: Likelihood, bernoulli: Likelihood): Likelihood {
+    const [numbers, flags] = [this.#numbers.length, this.#flagged.length];
+    const bounds = [0, numbers, numbers + flags, this.width];
+    const perPart = (all: Node[], each: Array<(...parts: Node[]) => Node>): Node => {
+      const present = range(3).filter((part) => bounds[part + 1] > bounds[part]);
+      return ops.concat(
+        present.map((part) =>
+          each[part](...all.map((node) => ops.slice(node, 1, bounds[part], bounds[part + 1]))),
+        ),
+        1,
+      );
+    };
+    const logProbabilities = (logits: Node): Node => {
+      const groups = membership(
+        this.#groups.flatMap(({ classes }, group) => range(classes).fill(group)),
+        this.#groups.length,
+      );
+      const bounded = ops.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT);
+      return ops.sub(
+        bounded,
+        ops.matmul(ops.log(ops.matmul(ops.exp(bounded), groups)), groups, { transposeB: true }),
+      );
+    };
+    const masked = (loss: Node, target: Node): Node => {
+      if (flags === 0) return loss;
+      const own = membership(
+        this.#flagged.map((column) => this.#numbers.indexOf(column)),
+        numbers,
+      );
+      return ops.mul(loss, ops.sub(1, ops.matmul(ops.slice(target, 1, numbers, numbers + flags), own)));
+    };
+    return {
+      ...numeric,
+      mean: (logits) =>
+        perPart([logits], [(values) => values, ops.sigmoid, (classes) => ops.exp(logProbabilities(classes))]),
+      loss: (scope, logits, target) =>
+        perPart(
+          [logits, target],
+          [
+            (values, truth) => masked(numeric.loss(scope, values, truth), target),
+            (values, truth) => bernoulli.loss(scope, values, truth),
+            (values, truth) => ops.neg(ops.mul(truth, logProbabilities(values))),
+          ],
+        ),
+    };
+  }
+
+  #each(figure: (statistics: ColumnStatistics) => number): Node {
+    return ops.constant(this.#numbers.map((column) => figure(this.#statistics[column])));
+  }
+
+  /** `heavy` of the heavy-tailed columns, and the others as they are. */
+  #whereHeavy(values: Node, heavy: (width: Node) => Node): Node {
+    if (this.#numbers.every((column) => !this.#statistics[column].width)) return values;
+    return ops.select(
+      this.#each(({ width }) => Number(!!width)),
+      ops.mul(ops.sub(ops.mul(ops.greater(values, 0), 2), 1), heavy(this.#each(({ width = 1 }) => width))),
+      values,
+    );
+  }
+
+  #standardised(x: Node): Node {
+    const deviation = ops.clip(
+      ops.sub(
+        x,
+        this.#each(({ centre }) => centre),
+      ),
+      -1e30,
+      1e30,
+    );
+    const squashed = this.#whereHeavy(deviation, (width) =>
+      ops.sub(ops.log(ops.add(ops.abs(deviation), width)), ops.log(width)),
+    );
+    const standard = ops.div(
+      ops.sub(
+        squashed,
+        this.#each(({ mean }) => mean),
+      ),
+      this.#each(({ spread }) => spread),
+    );
+    return ops.clip(standard, -LARGEST_VALUE, LARGEST_VALUE);
+  }
+
+  #restored(standard: Node): Node {
+    const squashed = ops.add(
+      ops.mul(
+        standard,
+        this.#each(({ spread }) => spread),
+      ),
+      this.#each(({ mean }) => mean),
+    );
+    const deviation = this.#whereHeavy(squashed, (width) =>
+      ops.mul(ops.sub(ops.exp(ops.minimum(ops.abs(squashed), LARGEST_EXPONENT)), 1), width),
+    );
+    return ops.add(
+      deviation,
+      this.#each(({ centre }) => centre),
+    );
+  }
+}

@@ -1,0 +1,52 @@
+import { toFloats } from "../../runtime/rows.ts";
+import { joinRows, mapValues, type Tensors } from "../../schemas/tensor.ts";
+import { type Dataset, takeBatch } from "../2-data/dataset.ts";
+import type { Split } from "../2-data/split.ts";
+import type { Graph } from "../3-graph/ir.ts";
+import { bind } from "../3-graph/passes/rewrite.ts";
+import type { Network } from "../4-network/network.ts";
+import { type Backend, withSession } from "../6-backends/backend.ts";
+import type { Observer } from "./fit.ts";
+
+export interface Job {
+  network: Network;
+  dataset: Dataset;
+  split: Split;
+  backend: Backend;
+  observer: Observer;
+}
+
+/** The inputs of an inference graph for these rows. */
+export function inferenceInputs(
+  { network, dataset }: Pick<Job, "network" | "dataset">,
+  rows: Int32Array,
+): Tensors {
+  const batch = takeBatch(dataset, rows, network.spec.conditional);
+  return { ...batch, x: toFloats(batch.x, network.input) };
+}
+
+/** Runs a graph of `x` over the first training rows, which are a random sample. */
+export function overTrainingRows(
+  job: Job,
+  graph: Graph,
+  weights: Tensors,
+  mostRows: number,
+): Promise<Tensors> {
+  return overRows(job, graph, weights, job.split.training.subarray(0, Math.max(16, Math.ceil(mostRows))));
+}
+
+/** The outputs for all `rows`, with their `condition` if there is one. */
+export function overRows(job: Job, graph: Graph, weights: Tensors, rows: Int32Array): Promise<Tensors> {
+  const size = 256;
+  return withSession(job.backend, bind(graph, weights), async (session) => {
+    const parts: Tensors[] = [];
+    for (let start = 0; start < rows.length; start += size) {
+      const inputs = inferenceInputs(job, rows.subarray(start, start + size));
+      parts.push({
+        ...(await session.run(inputs)),
+        ...(inputs.condition && { condition: inputs.condition }),
+      });
+    }
+    return mapValues(parts[0], (_, name) => joinRows(parts.map((part) => part[name])));
+  });
+}

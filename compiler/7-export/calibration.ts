@@ -1,0 +1,44 @@
+import type { Engine } from "../../runtime/engine.ts";
+import { Model } from "../../runtime/model.ts";
+import { CALIBRATION_FILE } from "../../runtime/scores.ts";
+import type { Manifest } from "../../schemas/manifest.ts";
+import { writeSafetensors } from "../../schemas/safetensors.ts";
+import { sizeOf } from "../../schemas/tensor.ts";
+import { type Dataset, takeBatch } from "../2-data/dataset.ts";
+import type { Files } from "./source.ts";
+
+const MOST_VALUES = 2 ** 24;
+
+function calibrationFiles(scores: Float32Array): Files {
+  return { [CALIBRATION_FILE]: writeSafetensors({ scores: { data: scores, shape: [scores.length] } }) };
+}
+
+/** The sorted scores of held-out rows, from the exported graphs. p-values are ranks among them. */
+export async function calibrate(
+  files: Files,
+  description: Omit<Manifest, "files">,
+  dataset: Dataset,
+  heldOut: Int32Array,
+  engine: Engine,
+): Promise<Files> {
+  const rows = heldOut.subarray(0, Math.ceil(MOST_VALUES / sizeOf(dataset.input.shape)));
+  const { x, condition } = takeBatch(dataset, rows, description.condition !== undefined);
+  const uncalibrated = { ...files, ...calibrationFiles(new Float32Array()) };
+  const listing = Object.fromEntries(Object.keys(files).map((name) => [name, { bytes: 0, sha256: "" }]));
+  const model = new Model(
+    { manifest: { ...description, files: listing }, file: async (name) => uncalibrated[name] },
+    engine,
+  );
+  try {
+    return calibrationFiles((await model.score(x, { condition, reasons: false })).score.sort());
+  } finally {
+    await model.dispose();
+  }
+}
+
+/** Undefined if there are enough held-out rows for the rate. */
+export function calibrationWarning(heldOut: number, rate: number): string | undefined {
+  if ((heldOut + 1) * rate >= 1) return undefined;
+  const [asked, real] = [rate, 1 / (heldOut + 1)].map((share) => `${Number((100 * share).toPrecision(2))}%`);
+  return `Warning: a false-alarm rate of ${asked} needs ${Math.ceil(1 / rate - 1)} held-out rows, and there are ${heldOut}. Rows that outscore them all will be flagged: about ${real} of normal ones.`;
+}

@@ -1,0 +1,97 @@
+// Between a table's cells and the values of `x`.
+import type { Column } from "../../schemas/columns.ts";
+import type { TableColumn } from "../../schemas/table.ts";
+import { UserError } from "../errors.ts";
+import { DAY_MILLISECONDS, readDate, showDate } from "./dates.ts";
+import { isMissing, readNumber } from "./numbers.ts";
+
+/** Texts whose values are remembered, so that a column of few distinct ones reads each once. */
+const MOST_REMEMBERED = 10_000;
+export const ticksPerDay: Partial<Record<Column["type"], number>> = {
+  date: 1,
+  "timestamp-ms": DAY_MILLISECONDS,
+  "timestamp-us": DAY_MILLISECONDS * 1e3,
+  "timestamp-ns": DAY_MILLISECONDS * 1e6,
+};
+
+/** Names and categories are the same in any letter case and with any spaces around them. */
+export function keyOf(text: string): string {
+  return text.trim().replace(/\s+/g, " ").normalize("NFKC").toLowerCase();
+}
+
+export function isDateType({ type }: Column): boolean {
+  return type in ticksPerDay;
+}
+
+/** Undefined if the cell is missing. */
+export function textOf(cell: unknown): string | undefined {
+  const text = cell instanceof Uint8Array ? new TextDecoder().decode(cell) : String(cell ?? "").trim();
+  return isMissing(text) ? undefined : text;
+}
+
+/** NaN if it is neither. */
+export function readBoolean(text: string): number {
+  return /^(true|yes|t|y|1|1[.,]0)$/i.test(text)
+    ? 1
+    : /^(false|no|f|n|0|0[.,]0)$/i.test(text)
+      ? 0
+      : Number.NaN;
+}
+
+/** 7, 7.0 and 007 are one category, as they would be after a spreadsheet had saved them. */
+export function categoryKey(text: string): string {
+  return keyOf(text).replace(/^0*(\d+)([.,]0+)?$/, "$1");
+}
+
+function textReader(column: TableColumn, source: Column): (text: string) => number {
+  if (column.kind === "number") return (text) => readNumber(text, source);
+  if (column.kind === "boolean") return readBoolean;
+  if (column.kind === "date") return (text) => readDate(text, source) - column.origin;
+  const positions = new Map(column.values.map((value, position) => [categoryKey(value), position]));
+  return (text) => positions.get(categoryKey(text)) ?? column.values.length;
+}
+
+/** Reads the cells of `source` as `column`. It refuses one that is neither missing nor of the column's kind. */
+export function cellReader(column: TableColumn, source: Column): (cell: unknown) => number {
+  const readText = textReader(column, source);
+  const remembered = new Map<unknown, number>();
+  const read = (cell: unknown): number => {
+    const text = textOf(cell);
+    if (text === undefined) return Number.NaN;
+    if (column.kind === "date" && cell instanceof Date)
+      return cell.getTime() / DAY_MILLISECONDS - column.origin;
+    const ticks = ticksPerDay[source.type];
+    const value = column.kind === "date" && ticks ? Number(cell) / ticks - column.origin : readText(text);
+    if (Number.isFinite(Math.fround(value))) return value;
+    const what =
+      column.kind === "boolean"
+        ? "true or false"
+        : Number.isNaN(value) && !/^[-+]?inf/i.test(text)
+          ? `a ${column.kind}`
+          : "a finite number";
+    throw new UserError(`${JSON.stringify(text.slice(0, 60))} is not ${what}. Mend the cell, or empty it.`);
+  };
+  const readOnce = (cell: unknown): number => {
+    let value = remembered.get(cell);
+    if (value === undefined) {
+      value = read(cell);
+      if (remembered.size < MOST_REMEMBERED) remembered.set(cell, value);
+    }
+    return value;
+  };
+  if (column.kind !== "number") return readOnce;
+  // Nearly every cell is a plain number. Zero is not taken on trust, since that is what Number makes of a blank.
+  const isPlain = source.decimal === ".";
+  return (cell) => {
+    const value = typeof cell === "number" || (isPlain && typeof cell === "string") ? Number(cell) : 0;
+    return value !== 0 && Math.abs(value) < 3e38 ? value : readOnce(cell);
+  };
+}
+
+/** A value of `x` as a cell; null if it is missing. */
+export function cellOf(column: TableColumn, value: number): string | number | boolean | null {
+  if (Number.isNaN(value)) return null;
+  if (column.kind === "category") return column.values[value] ?? null;
+  if (column.kind === "boolean") return value > 0.5;
+  return column.kind === "date" ? showDate(value + column.origin) : value;
+}

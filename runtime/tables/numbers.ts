@@ -1,0 +1,48 @@
+// Numbers and missing values, as people and spreadsheets write them.
+import type { Spelling } from "../../schemas/table.ts";
+import { UserError } from "../errors.ts";
+
+type Mark = NonNullable<Spelling["decimal"]>;
+
+const MISSING = /^(|na|n\/a|n\.a\.|#n\/a|<na>|nan|nat|null|none|nil|\\n|\?|-+|–|—|\.)$/i;
+
+/** With either decimal mark, and the other, a space or an apostrophe between thousands. */
+const patterns: Record<Mark, RegExp> = {
+  ".": /^(\d*|[1-9]\d{0,2}(,\d\d)*([,\s'’]\d{3})+)(\.\d*)?(e[-+]?\d+)?$/i,
+  ",": /^(\d*|[1-9]\d{0,2}([.\s'’]\d{3})+)(,\d*)?(e[-+]?\d+)?$/i,
+};
+
+/** Sign, currency, digits, and a currency or percent sign after them. Accountants bracket what is negative. */
+const DRESSED = /^([-+−(]?)\s?\p{Sc}?\s?([-−]?)([\d.,][\d.,\s'’]*?(?:e[-+]?\d+)?)\s?(\p{Sc}|%)?(\)?)$/iu;
+
+export function isMissing(text: string): boolean {
+  return MISSING.test(text);
+}
+
+/** NaN unless trimmed `text` is a number with this decimal mark. */
+export function readWithMark(text: string, mark: Mark): number {
+  const [, sign, innerSign, digits, unit, closing] = DRESSED.exec(text) ?? [];
+  if (!digits || (sign === "(") !== (closing === ")") || !/\d/.test(digits) || !patterns[mark].test(digits))
+    return Number.NaN;
+  const plain = digits.replace(mark === "." ? /[,\s'’]/g : /[.\s'’]/g, "").replace(",", ".");
+  return (Number(plain) * (/[-−(]/.test(sign + innerSign) ? -1 : 1)) / (unit === "%" ? 100 : 1);
+}
+
+/** NaN if it is no number. Where the mark is not known, the text must settle it. */
+export function readNumber(text: string, { decimal }: Spelling): number {
+  if (decimal) return readWithMark(text, decimal);
+  const [point, comma] = [readWithMark(text, "."), readWithMark(text, ",")];
+  if (Number.isNaN(point) || point === comma) return comma;
+  if (Number.isNaN(comma)) return point;
+  throw new UserError(
+    `"${text}" is ${point} with a decimal point and ${comma} with a decimal comma, and no other number settles which. Say which, with --decimal point or comma.`,
+  );
+}
+
+const powersOfTen = Array.from({ length: 23 }, (_, exponent) => 10 ** exponent);
+
+/** To this many significant digits. Several times as fast as going through `toPrecision`. */
+export function rounded(value: number, digits: number): number {
+  const scale = powersOfTen[digits - 1 - Math.floor(Math.log10(Math.abs(value)))];
+  return scale ? Math.round(value * scale) / scale : Number(value.toPrecision(digits));
+}

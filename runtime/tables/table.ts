@@ -1,0 +1,79 @@
+// Named columns, from a file or as records, to `x`.
+import type { Column } from "../../schemas/columns.ts";
+import type { TableColumn } from "../../schemas/table.ts";
+import type { Tensor } from "../../schemas/tensor.ts";
+import { located, UserError } from "../errors.ts";
+import { cellReader, keyOf } from "./cells.ts";
+
+/** A row of a table. Values are numbers, booleans, dates or text; null, undefined and "NA" are missing. */
+export type TableRecord = Readonly<Record<string, unknown>>;
+
+/** One list of cells for each column. */
+export type Cells = ReadonlyArray<ArrayLike<unknown>>;
+
+/** The position of the column with this name: exactly or, failing that, in any letter case. −1 if there is none. */
+export function findColumn(columns: ReadonlyArray<{ name: string }>, wanted: string): number {
+  for (const fold of [(name: string): string => name, keyOf]) {
+    const found = [...columns.keys()].filter((index) => fold(columns[index].name) === fold(wanted));
+    if (found.length > 1)
+      throw new UserError(`${found.length} columns are called "${wanted}". Rename all but one.`);
+    if (found.length === 1) return found[0];
+  }
+  return -1;
+}
+
+export function requireColumn(columns: ReadonlyArray<{ name: string }>, wanted: string): number {
+  const index = findColumn(columns, wanted);
+  if (index >= 0) return index;
+  const names = columns
+    .slice(0, 12)
+    .map(({ name }) => JSON.stringify(name))
+    .join(", ");
+  throw new UserError(
+    `there is no column "${wanted}". The columns are ${names}${columns.length > 12 ? ", …" : ""}. Add it, or rename one.`,
+  );
+}
+
+/** Matches a model's columns to those given. `placeOf` names a row in messages. */
+export function tableReader(
+  columns: readonly TableColumn[],
+  given: readonly Column[],
+): (cells: Cells, placeOf: (row: number) => string) => Tensor<Float32Array> {
+  const sources = columns.map(({ name }) => requireColumn(given, name));
+  const readers = columns.map((column, index) => cellReader(column, given[sources[index]]));
+  const width = columns.length;
+  return (cells, placeOf) => {
+    const rows = cells[0].length;
+    const data = new Float32Array(rows * width);
+    for (const [column, read] of readers.entries()) {
+      const list = cells[sources[column]];
+      let row = 0;
+      try {
+        for (; row < rows; row++) data[row * width + column] = read(list[row]);
+      } catch (error) {
+        throw located(`${placeOf(row)}, column "${given[sources[column]].name}"`, error);
+      }
+    }
+    return { data, shape: [rows, width] };
+  };
+}
+
+/** Records as columns. A key that a record lacks is missing there. */
+export function recordColumns(records: readonly TableRecord[]): { columns: Column[]; cells: unknown[][] } {
+  const names = new Set<string>();
+  for (const record of records) for (const name of Object.keys(record ?? {})) names.add(name);
+  return {
+    columns: [...names].map((name) => ({ name, type: "string", decimal: "." })),
+    cells: [...names].map((name) =>
+      records.map((record) => (Object.hasOwn(record ?? {}, name) ? record[name] : null)),
+    ),
+  };
+}
+
+export function recordRows(
+  records: readonly TableRecord[],
+  columns: readonly TableColumn[],
+): Tensor<Float32Array> {
+  const given = recordColumns(records);
+  return tableReader(columns, given.columns)(given.cells, (row) => `record ${row}`);
+}

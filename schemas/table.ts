@@ -1,0 +1,22 @@
+// The columns of a table as a model reads them. Each is one value of `x`, with NaN for missing.
+
+export const columnKinds = ["number", "category", "boolean", "date"] as const;
+export type ColumnKind = (typeof columnKinds)[number];
+
+export type TableColumn = { name: string } & (
+  | { kind: "number" }
+  /** 0 or 1. */
+  | { kind: "boolean" }
+  /** Days from `origin`, which is in days from 1970. */
+  | { kind: "date"; origin: number }
+  /** The position in `values`; for any other value, their number. */
+  | { kind: "category"; values: string[] }
+);
+
+/** How a file's text is to be read, where a cell alone does not say. */
+export interface Spelling {
+  /** The decimal mark. */
+  decimal?: "." | ",";
+  /** The order of day and month in 01/02/2024. */
+  dates?: "dmy" | "mdy";
+}
