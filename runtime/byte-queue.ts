@@ -14,11 +14,20 @@ export class ByteQueue {
   /** How many bytes were read or skipped. */
   position = 0;
   readonly #source: AsyncIterator<Uint8Array>;
+  readonly #onSpent?: (chunk: Uint8Array) => void;
+  /** How much of the first chunk was read. */
+  #offset = 0;
   #chunks: Uint8Array[] = [];
   #waiting = 0;
 
-  constructor(source: AsyncIterable<Uint8Array>) {
+  /** `onSpent` gets each chunk that was read to its end. */
+  constructor(source: AsyncIterable<Uint8Array>, onSpent?: (chunk: Uint8Array) => void) {
+    this.#onSpent = onSpent;
     this.#source = source[Symbol.asyncIterator]();
+  }
+
+  #unread(): Uint8Array[] {
+    return this.#chunks.map((chunk, index) => (index === 0 ? chunk.subarray(this.#offset) : chunk));
   }
 
   /** A copy of the next `count` bytes, or of fewer at the end. */
@@ -29,18 +38,18 @@ export class ByteQueue {
       this.#chunks.push(value);
       this.#waiting += value.length;
     }
-    return joinBytes(this.#chunks, Math.min(count, this.#waiting));
+    return joinBytes(this.#unread(), Math.min(count, this.#waiting));
   }
 
   /** Passes over bytes that `peek` gave. */
   skip(count: number): void {
     this.position += count;
     this.#waiting -= count;
-    let [left, spent] = [count, 0];
+    let [left, spent] = [this.#offset + count, 0];
     while (spent < this.#chunks.length && left >= this.#chunks[spent].length)
       left -= this.#chunks[spent++].length;
-    this.#chunks = this.#chunks.slice(spent);
-    if (left > 0) this.#chunks[0] = this.#chunks[0].subarray(left);
+    for (const chunk of this.#chunks.splice(0, spent)) this.#onSpent?.(chunk);
+    this.#offset = left;
   }
 
   async read(count: number): Promise<Uint8Array<ArrayBuffer>> {
@@ -49,8 +58,9 @@ export class ByteQueue {
     return bytes;
   }
 
+  /** All that is left. Nothing can be read after it. */
   async *rest(): AsyncGenerator<Uint8Array> {
-    yield* this.#chunks.splice(0);
+    yield* this.#unread();
     yield* { [Symbol.asyncIterator]: () => this.#source };
   }
 

@@ -1,10 +1,10 @@
 // One thread of node-pool.ts's pool.
-import { MessageChannel } from "node:worker_threads";
 import { move, transferableSymbol, valueSymbol, workerData } from "piscina";
 import type { Manifest } from "../../schemas/manifest.ts";
 import type { Engine } from "../engine.ts";
 import { AecError, UserError } from "../errors.ts";
 import { nodeEngine } from "../node-engine.ts";
+import { free } from "../node-free.ts";
 import { type BlockRange, type Coder, type CompressTask, localCoder } from "./coder.ts";
 
 export interface Request {
@@ -24,15 +24,7 @@ const files: Request["files"] = {};
 let coder: Promise<Coder> | undefined;
 
 /** The large arrays of the task in hand. */
-const spent = new Set<ArrayBufferLike>();
-const drain = new MessageChannel().port1;
-drain.close();
-
-/** The collector would let 64 MB of them pile up on each thread. One that is sent to a closed port is freed at once. */
-function freeSpent(kept: ArrayBufferLike[]): void {
-  drain.postMessage(undefined, [...spent].filter((buffer) => !kept.includes(buffer)) as ArrayBuffer[]);
-  spent.clear();
-}
+const spent: ArrayBufferView[] = [];
 
 /** On one thread, and with no pool of memory beside the process's own. */
 function frugal(cpu: Engine): Engine {
@@ -45,12 +37,12 @@ function frugal(cpu: Engine): Engine {
         enableCpuMemArena: false,
         graphOptimizationLevel: "basic",
       });
-      spent.add(graph.buffer);
+      spent.push(graph);
       return {
         dispose: session.dispose,
         async run(inputs) {
           const outputs = await session.run(inputs);
-          for (const { data } of Object.values(outputs)) spent.add(data.buffer);
+          for (const { data } of Object.values(outputs)) spent.push(data);
           return outputs;
         },
       };
@@ -70,8 +62,8 @@ export default async function answer({ method, argument, files: given }: Request
   try {
     const result = await (await coder)[method](argument as CompressTask & BlockRange[]);
     const moved = "data" in result ? [result.data.buffer] : [];
-    if ("x" in argument) spent.add(argument.x.data.buffer);
-    freeSpent(moved);
+    if ("x" in argument) spent.push(argument.x.data);
+    for (const values of spent.splice(0)) if (!moved.includes(values.buffer)) free(values);
     return move({ [transferableSymbol]: moved, [valueSymbol]: { result } } as never);
   } catch (error) {
     if (!(error instanceof AecError)) throw error;

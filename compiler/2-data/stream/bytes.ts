@@ -5,6 +5,7 @@ import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { ByteQueue } from "../../../runtime/byte-queue.ts";
 import { messageOf, UserError } from "../../../runtime/errors.ts";
+import { free } from "../../../runtime/node-free.ts";
 
 /** In place of a path: standard input or output. */
 export const PIPE = "-";
@@ -40,7 +41,7 @@ export async function* explained(chunks: AsyncIterable<Uint8Array>): AsyncGenera
 /** Gzip is undone, whatever the file is called. */
 export async function openBytes(path: string): Promise<ByteInput> {
   const stream = path === PIPE ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES });
-  const bytes = new ByteQueue(explained(stream));
+  const bytes = new ByteQueue(explained(stream), path === PIPE ? undefined : free);
   const [first, second, third] = await bytes.peek(3);
   if (first === 0x1f && second === 0x8b && third === 8) {
     // A failure reaches the reader through the last stream.

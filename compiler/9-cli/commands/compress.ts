@@ -2,6 +2,7 @@ import { extname } from "node:path";
 import type { CompressProgress, Piece } from "../../../runtime/codec/writer.ts";
 import { located, UserError } from "../../../runtime/errors.ts";
 import { load, type SizeOptions } from "../../../runtime/node.ts";
+import { free } from "../../../runtime/node-free.ts";
 import { type Condition, toFloats } from "../../../runtime/rows.ts";
 import type { Manifest } from "../../../schemas/manifest.ts";
 import { PIPE } from "../../2-data/stream/bytes.ts";
@@ -24,6 +25,8 @@ async function* piecesOf(source: RowSource, manifest: Manifest, given?: Conditio
   for await (const [batch, condition] of withConditions(source, manifest, given)) {
     const x = modelRows(batch, manifest.input);
     yield { x: manifest.input.fromBytes ? toFloats(x, manifest.input) : x, cells: batch.cells, condition };
+    // The writer has made its own copy.
+    free(x.data);
   }
 }
 
