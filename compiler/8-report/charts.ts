@@ -62,8 +62,12 @@ export function chart(
   series: Series[],
   logarithmic = { x: false, y: false },
 ): Markup {
-  const label = (tick: number, axis: "x" | "y"): string =>
-    formatNumber(logarithmic[axis] ? Number((2 ** tick).toPrecision(tick < 0 ? 2 : 9)) : tick);
+  const label = (tick: number, axis: "x" | "y"): string => {
+    if (!logarithmic[axis]) return formatNumber(tick);
+    return tick < -9
+      ? (2 ** tick).toExponential(1)
+      : formatNumber(Number((2 ** tick).toPrecision(tick < 0 ? 2 : 9)));
+  };
   const points = series.flatMap((each) => each.points);
   const bars = series.find(({ mark }) => mark === "bars")?.points;
   const barWidth = bars ? Math.abs((bars[1]?.[0] ?? bars[0][0] + 1) - bars[0][0]) : 0;

@@ -2,7 +2,7 @@ import { chart, type Point } from "./charts.ts";
 import { type Markup, markup } from "./markup.ts";
 
 /** Values that are all but zero, as float16's errors are, would flatten the rest of a logarithmic axis. */
-const LEAST_SHARE = 1e-4;
+const LEAST_SHARE = 1e-6;
 
 /** One line for each method, over a logarithmic axis of bytes. */
 export function rateChart<Each extends { method: string; bytes: number }>(
