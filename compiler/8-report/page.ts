@@ -23,7 +23,7 @@ svg { width: 100%; display: block; } svg path { fill: none; } svg text { fill: v
 .shares { display: grid; grid-template-columns: minmax(0, max-content) minmax(40%, 1fr) auto; gap: 4px 10px; align-items: center; font-size: 13px; overflow-wrap: anywhere; }
 .shares i { height: 12px; background: #4269d0; border-radius: 2px; }
 table { border-collapse: collapse; width: 100%; } th, td { text-align: left; padding: 4px 8px; border-bottom: 1px solid var(--rule); }
-th:last-child, td:last-child { text-align: right; }
+th { white-space: nowrap; } th:last-child, td:last-child { text-align: right; }
 `);
 
 export function section(title: string, ...figures: Content[]): Content {

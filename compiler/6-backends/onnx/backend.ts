@@ -43,10 +43,7 @@ function scanGraph({ next, loss }: StepGraph): GraphProto {
 }
 
 async function scanTrainer(engine: Engine, step: StepGraph, initial: Tensors): Promise<Trainer> {
-  const session = await engine.open(
-    encodeModel(scanGraph(step)),
-    process.env.PROF ? { enableProfiling: true, profileFilePrefix: "/tmp/prof/p" } : {},
-  );
+  const session = await engine.open(encodeModel(scanGraph(step)));
   let variables = initial;
   return {
     async run(feeds) {
