@@ -17,7 +17,8 @@ from torch.nn import functional as F
 
 
 def images(path):
-    pixels = np.frombuffer(gzip.open(path).read(), np.uint8, offset=16)
+    with gzip.open(path) as file:
+        pixels = np.frombuffer(file.read(), np.uint8, offset=16)
     return torch.from_numpy(pixels.reshape(-1, 784).astype(np.float32)).div_(255)
 
 
