@@ -4,7 +4,15 @@ export const IR_VERSION = 8;
 export const OPSET = 18;
 
 /** TensorProto.DataType */
-export const elementTypes = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, float16: 10 } as const;
+export const elementTypes = {
+  float32: 1,
+  uint8: 2,
+  int8: 3,
+  int32: 6,
+  int64: 7,
+  bool: 9,
+  float16: 10,
+} as const;
 export type ElementType = keyof typeof elementTypes;
 
 /** AttributeProto.AttributeType */

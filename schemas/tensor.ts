@@ -51,13 +51,17 @@ export function sliceRows<Data extends TensorData>(
   };
 }
 
+/** Into `memory`, if that is given and long enough. */
 export function takeRows<Data extends TensorData>(
   rows: Tensor<Data>,
   indices: ArrayLike<number>,
+  memory?: Data,
 ): Tensor<Data> {
   const rowShape = rows.shape.slice(1);
   const width = sizeOf(rowShape);
-  const data = emptyLike(rows.data, indices.length * width);
+  const length = indices.length * width;
+  const data =
+    memory && memory.length >= length ? (memory.subarray(0, length) as Data) : emptyLike(rows.data, length);
   for (let row = 0; row < indices.length; row++) {
     data.set(rows.data.subarray(indices[row] * width, (indices[row] + 1) * width), row * width);
   }

@@ -141,6 +141,25 @@ describe.each(Object.entries(models))("%s", async (_, model) => {
   });
 });
 
+test.each(backends)(
+  "on $name, leaving some steps' losses out changes no other loss or weight",
+  async (backend) => {
+    const recipe = recipeOf({ batchSize: 1, learningRate: 0.05 });
+    const run = async (isMeasured) => {
+      const step = buildStep(quartic(), recipe, {});
+      const trainer = await backend.trainer(step.graph, step.variables);
+      const feeds = stepInputs(quartic(), step, recipe, new Int32Array(6), {
+        step: 0,
+        steps: 6,
+        stepsPerEpoch: 6,
+      });
+      return { losses: [...(await trainer.run(feeds, 6, isMeasured))], w: (await trainer.read()).w };
+    };
+    const { losses, w } = await run();
+    expect(await run((step) => step % 3 === 1)).toEqual({ losses: [losses[1], losses[4]], w });
+  },
+);
+
 test("the same seed gives the same bundle, byte for byte, and another seed does not", async () => {
   const data = await fashion(300);
   const manifestOf = async (out, seed) => {

@@ -12,7 +12,15 @@ import {
 import { recordRows, type TableRecord } from "../../runtime/tables/table.ts";
 import type { ConditionDescription, InputDescription, Label } from "../../schemas/manifest.ts";
 import type { InputKind, ModelSpec } from "../../schemas/model-spec.ts";
-import { type Shape, showShape, sizeOf, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
+import {
+  type Shape,
+  showShape,
+  sizeOf,
+  type Tensor,
+  type TensorData,
+  type Tensors,
+  takeRows,
+} from "../../schemas/tensor.ts";
 import { listImages } from "./images/listing.ts";
 import { isNamedSet } from "./named-sets.ts";
 import { readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
@@ -208,7 +216,12 @@ export function takeCondition(labels: Labels, indices: Int32Array): Tensor {
 }
 
 /** The graph inputs for these rows: `x` as it is stored and, if the model is conditional, `condition`. */
-export function takeBatch({ rows, labels }: Dataset, indices: Int32Array, conditional: boolean): Tensors {
-  const x = takeRows(rows, indices);
+export function takeBatch(
+  { rows, labels }: Dataset,
+  indices: Int32Array,
+  conditional: boolean,
+  memory?: TensorData,
+): Tensors {
+  const x = takeRows(rows, indices, memory);
   return conditional && labels ? { x, condition: takeCondition(labels, indices) } : { x };
 }

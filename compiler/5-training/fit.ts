@@ -44,6 +44,8 @@ export interface Fitted {
 /** A call runs as many steps as fit both. Results do not depend on how steps are grouped. */
 const CALL_MILLISECONDS = 200;
 const CALL_BYTES = 2 ** 23;
+/** An epoch's training loss is the mean of this many of its steps, evenly spaced. */
+const MEASURED_STEPS = 64;
 
 /** Gives a function that trains for one epoch and gives its mean loss. */
 function epochRunner(
@@ -57,27 +59,29 @@ function epochRunner(
   const { batchSize, epochs } = recipe;
   const stepsPerEpoch = Math.ceil((split.stream?.rows ?? split.training.length) / batchSize);
   const steps = epochs * stepsPerEpoch;
+  const stride = Math.ceil(stepsPerEpoch / MEASURED_STEPS);
   const started = performance.now();
   let stepsPerCall = 2;
   return async (epoch) => {
     const take = epochOrder(split, batchSize, new Random(recipe.seed, task.label, "order", epoch));
-    for (let at = 0, total = 0; ; ) {
+    for (let at = 0, total = 0, measured = 0; ; ) {
       const rows = await take(Math.min(stepsPerCall, stepsPerEpoch - at));
       const count = rows.length / batchSize;
       const clock = { step: (epoch - 1) * stepsPerEpoch + at, steps, stepsPerEpoch };
       const before = performance.now();
       const inputs = stepInputs(task, step, recipe, rows, clock);
-      const losses = await trainer.run(inputs, count);
+      const losses = await trainer.run(inputs, count, (index) => (at + index) % stride === 0);
       const bytes = Object.values(inputs).reduce((sum, { data }) => sum + data.byteLength, 0);
       stepsPerCall = Math.ceil(
         count * Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytes),
       );
-      total += (losses.reduce((sum, loss) => sum + loss, 0) / losses.length) * count;
+      total = losses.reduce((sum, loss) => sum + loss, total);
+      measured += losses.length;
       at += count;
 
       const done = (clock.step + count) / steps;
       const secondsLeft = (((performance.now() - started) / 1000) * (1 - done)) / done;
-      const progress = { label: task.label, epoch, epochs, done, secondsLeft, loss: total / at };
+      const progress = { label: task.label, epoch, epochs, done, secondsLeft, loss: total / measured };
       // onnxruntime blocks the event loop while it runs; let signals and timers in.
       await setImmediate();
       if (at === stepsPerEpoch || !Number.isFinite(total)) return progress;

@@ -14,7 +14,7 @@ export interface Task {
   /** Shown in progress; it also keys the task's random streams. */
   label: string;
   trace(scope: Scope, batchSize: number): Objective;
-  /** The graph's inputs for these rows, each `[rows, ...]`. */
+  /** The graph's inputs for these rows, each `[rows, ...]`. The next call may overwrite them. */
   batch(rows: Int32Array): Tensors;
 }
 

@@ -3,7 +3,7 @@
 import { Random } from "../../runtime/random.ts";
 
 import type { FloatTensors } from "../../schemas/safetensors.ts";
-import { dtypeOf, range, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { dtypeOf, range, sizeOf, type Tensor, type TensorData, type Tensors } from "../../schemas/tensor.ts";
 import { takeBatch } from "../2-data/dataset.ts";
 import type { Node } from "../3-graph/ir.ts";
 import type { Block } from "../4-network/block.ts";
@@ -40,10 +40,16 @@ function taskOf(
   label: string,
   objective: (scope: Scope, x: Node) => Objective,
 ): Task {
+  // Fresh megabytes for every call would cost more in page faults than the copying does.
+  let memory: TensorData | undefined;
   return {
     label,
     trace: (scope, batch) => objective(scope, scaledInput(network, scope, batch, dtypeOf(dataset.rows.data))),
-    batch: (rows) => takeBatch(dataset, rows, network.spec.conditional),
+    batch: (rows) => {
+      const batch = takeBatch(dataset, rows, network.spec.conditional, memory);
+      if (batch.x.data.buffer !== memory?.buffer) memory = batch.x.data;
+      return batch;
+    },
   };
 }
 

@@ -10,8 +10,8 @@ export interface StepGraph {
 }
 
 export interface Trainer {
-  /** Each feed is `[steps, ...]`. Gives the loss of the last step, and of as many before it as are free. */
-  run(feeds: Tensors, steps: number): Promise<Float32Array>;
+  /** Each feed is `[steps, ...]`. Gives the losses of the measured steps, which by default are all. */
+  run(feeds: Tensors, steps: number, isMeasured?: (step: number) => boolean): Promise<Float32Array>;
   /** The variables as they stand. Later steps do not change what it gave. */
   read(): Promise<Tensors>;
   dispose(): Promise<void>;

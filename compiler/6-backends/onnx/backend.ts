@@ -10,6 +10,10 @@ import { toOnnxGraph, writeOnnx } from "../../7-export/onnx/writer.ts";
 import type { Backend, StepGraph, Trainer } from "../backend.ts";
 import { lowerConvolutions } from "./lower-convolutions.ts";
 import { lowerSoftplus } from "./lower-softplus.ts";
+import { withOptionalLastOutput } from "./optional-output.ts";
+
+/** 1 for a step whose loss is wanted. Gradients do not need its value, which can be a tenth of a step's work. */
+const MEASURED = "measured";
 
 function prepare(graph: Graph): Graph {
   return optimise(lowerSoftplus(lowerConvolutions(optimise(graph))));
@@ -21,7 +25,8 @@ function scanGraph({ next, loss }: StepGraph): GraphProto {
   const step = prepare({ ...Object.fromEntries(names.map((name) => [`next:${name}`, next[name]])), loss });
   const variables = names.map((name) => ops.input(name, next[name].shape) as Node<"input">);
   const feeds = inputsOf(step).filter(({ attrs }) => !(attrs.name in next));
-  const body = toOnnxGraph("step", step, [...variables, ...feeds]);
+  const body = withOptionalLastOutput(toOnnxGraph("step", step, [...variables, ...feeds]), MEASURED);
+  feeds.push(ops.input(MEASURED, []) as Node<"input">);
 
   const stacked = (node: Node): Pick<Node, "shape" | "dtype"> => ({ ...node, shape: [-1, ...node.shape] });
   const inputs = [
@@ -43,17 +48,21 @@ function scanGraph({ next, loss }: StepGraph): GraphProto {
 }
 
 async function scanTrainer(engine: Engine, step: StepGraph, initial: Tensors): Promise<Trainer> {
-  const session = await engine.open(encodeModel(scanGraph(step)));
+  // A step measures a few percent quicker without a planned memory pattern.
+  const session = await engine.open(encodeModel(scanGraph(step)), { enableMemPattern: false });
   let variables = initial;
   return {
-    async run(feeds) {
-      const inputs = Object.entries({ ...variables, ...feeds }).map(([name, tensor]) => [
-        `in:${name}`,
-        tensor,
-      ]);
+    async run(feeds, steps, isMeasured = () => true) {
+      const measured = {
+        data: new Float32Array(steps).map((_, index) => Number(isMeasured(index))),
+        shape: [steps],
+      };
+      const inputs = Object.entries({ ...variables, ...feeds, [MEASURED]: measured }).map(
+        ([name, tensor]) => [`in:${name}`, tensor],
+      );
       const outputs = await session.run(Object.fromEntries(inputs));
       variables = mapValues(step.next, (_, name) => outputs[`out:${name}`]);
-      return outputs.losses.data as Float32Array;
+      return outputs.losses.data.filter((_, index) => isMeasured(index)) as Float32Array;
     },
     read: async () => variables,
     dispose: () => session.dispose(),

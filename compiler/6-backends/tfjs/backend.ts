@@ -48,19 +48,19 @@ function stepTrainer(tf: TensorFlow, { next, loss }: StepGraph, initial: Tensors
   const program = createProgram(tf, { ...next, loss });
   let variables = mapValues(initial, (tensor) => upload(tf, tensor));
   return {
-    async run(feeds, steps) {
-      const losses = new Float32Array(steps);
+    async run(feeds, steps, isMeasured = () => true) {
+      const losses: number[] = [];
       for (let step = 0; step < steps; step++) {
         const fed = mapValues(feeds, (feed) => ({
           data: sliceRows(feed, step, step + 1).data,
           shape: feed.shape.slice(1),
         }));
         const { loss: value, ...updated } = program.run(variables, fed);
-        losses[step] = value.dataSync()[0];
+        if (isMeasured(step)) losses.push(value.dataSync()[0]);
         tf.dispose([value, variables]);
         variables = updated;
       }
-      return losses;
+      return Float32Array.from(losses);
     },
     read: async () => download(variables),
     async dispose() {

@@ -1,0 +1,46 @@
+import { elementTypes, type GraphProto, type NodeProto } from "../../../schemas/onnx.ts";
+import { OnnxBuilder, valueInfo } from "../../7-export/onnx/builder.ts";
+
+/**
+ * Moves the work that only a graph's last output, a scalar, needs into an `If` on a new last input, `flag`. Where
+ * that is 0, the output is 0.
+ */
+export function withOptionalLastOutput(graph: GraphProto, flag: string): GraphProto {
+  const scalar = { shape: [], dtype: "float32" } as const;
+  const optional = graph.output[graph.output.length - 1].name;
+  const needed = new Set(graph.output.slice(0, -1).map(({ name }) => name));
+  const always = new Set<NodeProto>();
+  for (const node of graph.node.toReversed()) {
+    if (!node.output.some((name) => needed.has(name))) continue;
+    always.add(node);
+    for (const name of node.input) needed.add(name);
+  }
+  if (needed.has(optional)) return { ...graph, input: [...graph.input, valueInfo(flag, scalar)] };
+
+  const branch = (name: string, node: NodeProto[]): GraphProto => ({
+    name,
+    node,
+    initializer: [],
+    input: [],
+    output: [valueInfo(name, scalar)],
+  });
+  const renamed = (names: string[]): string[] => names.map((name) => (name === optional ? "then" : name));
+  const sometimes = graph.node
+    .filter((node) => !always.has(node))
+    .map((node) => ({ ...node, output: renamed(node.output) }));
+  const skip = { name: "skip", opType: "Identity", input: [flag], output: ["else"], attribute: [] };
+  const choice = new OnnxBuilder();
+  choice.nodeWithOutputs("Cast", [flag], [`${flag}?`], { to: elementTypes.bool });
+  choice.nodeWithOutputs("If", [`${flag}?`], [optional], {
+    then_branch: branch("then", sometimes),
+    else_branch: branch("else", [skip]),
+  });
+  const added = choice
+    .finish("choice", [], [])
+    .node.map((node) => ({ ...node, name: `${flag}:${node.opType}` }));
+  return {
+    ...graph,
+    node: [...graph.node.filter((node) => always.has(node)), ...added],
+    input: [...graph.input, valueInfo(flag, scalar)],
+  };
+}
