@@ -10,7 +10,7 @@ import { Random } from "../runtime/random.ts";
 import { toFloats } from "../runtime/rows.ts";
 import type { ModelSpec } from "../schemas/model-spec.ts";
 import { writeSafetensors } from "../schemas/safetensors.ts";
-import { mapValues, sliceRows, type Tensors, takeRows } from "../schemas/tensor.ts";
+import { mapValues, sliceRows, takeRows } from "../schemas/tensor.ts";
 import { Algebra, type Matrix } from "./5-training/codec/algebra.ts";
 import { fitEntropyModel } from "./5-training/codec/entropy.ts";
 import { fitFrame } from "./5-training/codec/frame.ts";
@@ -24,6 +24,7 @@ import { decoderFile, encoderFile } from "./7-export/codec/graphs.ts";
 import { verifyCodec } from "./7-export/codec/verify.ts";
 import { finishBundle } from "./7-export/finish.ts";
 import { writeFolder } from "./7-export/folder.ts";
+import { runGraph } from "./7-export/test-vectors.ts";
 import { writeCodecReport } from "./8-report/codec-report.ts";
 import type { CompileOptions, CompileResult } from "./compile.ts";
 import type { LoadedModel } from "./plan.ts";
@@ -68,11 +69,6 @@ export function planCodec({ name, spec }: LoadedModel, features: number, rows: n
   });
 }
 
-async function runFile(engine: Engine, file: Uint8Array, inputs: Tensors): Promise<Tensors> {
-  const session = await engine.open(file);
-  return session.run(inputs).finally(session.dispose);
-}
-
 async function fitCodec(x: Matrix, latent: CodecSpec, sizes: CodecSizes, fitting: Fitting, cpu: Engine) {
   const { algebra, random, observer } = fitting;
   const { frame, kept, framed } = await fitFrame(x, sizes.rank, latent.metric === "cosine", algebra, random);
@@ -87,11 +83,11 @@ async function fitCodec(x: Matrix, latent: CodecSpec, sizes: CodecSizes, fitting
     x,
     held.map((row) => kept[row]),
   );
-  const encoded = await runFile(cpu, graphs["encoder.onnx"], { x: heldRows });
+  const encoded = await runGraph(cpu, graphs["encoder.onnx"], { x: heldRows });
   const wanted = frame.isCosine ? unitRows(heldRows.data, sizes.features) : heldRows.data;
   const analysis = { x: wanted, z: encoded.z.data, component: encoded.component.data } as Analysis;
   const probe = mapValues(encoded, (tensor) => sliceRows(tensor, 0, PROBE_ROWS));
-  const { reconstruction } = await runFile(cpu, graphs["decoder.onnx"], probe);
+  const { reconstruction } = await runGraph(cpu, graphs["decoder.onnx"], probe);
   const difference = verifyCodec(frame, transforms, analysis, reconstruction.data as Float32Array);
   observer.onMessage?.(
     `The exported graphs match the fitted model to ${difference.toExponential(0)}. Fitting the entropy model.`,

@@ -47,6 +47,15 @@ export function sourceOptions(given: SourceOptions, input: Partial<InputDescript
   return { ...given, input, onMessage: console.error };
 }
 
+/** Our own columns, then the carried ones. One that is named like ours gets a "_". */
+export function withCarried(own: readonly Column[], carried: readonly Column[]): Column[] {
+  const clashes = (column: Column): boolean => own.some(({ name }) => name === column.name);
+  return [
+    ...own,
+    ...carried.map((column) => (clashes(column) ? { ...column, name: `${column.name}_` } : column)),
+  ];
+}
+
 /** A table's rows under their columns' names, with categories and dates spelt out. */
 function spelt(
   table: readonly TableColumn[],
@@ -55,9 +64,6 @@ function spelt(
 ): [RowLayout, AsyncIterable<RowBatch>] {
   const types = { number: "float32", boolean: "boolean", category: "string", date: "string" } as const;
   const own = table.map(({ name, kind }): Column => ({ name, type: types[kind] }));
-  const carried = columns.map((column) =>
-    own.some(({ name }) => name === column.name) ? { ...column, name: `${column.name}_` } : column,
-  );
   async function* named(): AsyncGenerator<RowBatch> {
     for await (const { count, values, cells } of batches) {
       const { data } = values as Tensor;
@@ -67,7 +73,7 @@ function spelt(
       yield { count, cells: [...lists, ...cells] };
     }
   }
-  return [{ columns: [...own, ...carried], rows }, named()];
+  return [{ columns: withCarried(own, columns), rows }, named()];
 }
 
 /** Says what was written: on standard error, if the rows themselves went to standard output. */

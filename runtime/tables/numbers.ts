@@ -28,6 +28,11 @@ export function readWithMark(text: string, mark: Mark): number {
   return (Number(plain) * (/[-−(]/.test(sign + innerSign) ? -1 : 1)) / (unit === "%" ? 100 : 1);
 }
 
+/** With either decimal mark. */
+export function isNumber(text: string): boolean {
+  return !Number.isNaN(readWithMark(text, ".")) || !Number.isNaN(readWithMark(text, ","));
+}
+
 /** NaN if it is no number. Where the mark is not known, the text must settle it. */
 export function readNumber(text: string, { decimal }: Spelling): number {
   if (decimal) return readWithMark(text, decimal);

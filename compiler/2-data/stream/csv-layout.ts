@@ -3,7 +3,7 @@ import Papa from "papaparse";
 import { UserError } from "../../../runtime/errors.ts";
 import { textOf } from "../../../runtime/tables/cells.ts";
 import { readInOrder } from "../../../runtime/tables/dates.ts";
-import { readWithMark } from "../../../runtime/tables/numbers.ts";
+import { isNumber, readWithMark } from "../../../runtime/tables/numbers.ts";
 import type { Column } from "../../../schemas/columns.ts";
 import type { Spelling } from "../../../schemas/table.ts";
 import { range } from "../../../schemas/tensor.ts";
@@ -38,10 +38,6 @@ function usualWidth(rows: string[][]): { width: number; share: number } {
   for (const { length } of full) counts.set(length, (counts.get(length) ?? 0) + 1);
   const [[width, count] = [0, 0]] = [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0]);
   return { width, share: count / (full.length || 1) };
-}
-
-function isNumber(text: string): boolean {
-  return !Number.isNaN(readWithMark(text, ".")) || !Number.isNaN(readWithMark(text, ","));
 }
 
 /** A title is short, or padded with empty cells by a spreadsheet. A header may leave its first cell, an index's, empty. */

@@ -1,7 +1,7 @@
 // What kind of thing a column holds, judged from a sample of its cells.
 import { categoryKey, cellReader, isDateType, readBoolean, textOf } from "../../../runtime/tables/cells.ts";
 import { readInOrder } from "../../../runtime/tables/dates.ts";
-import { readWithMark } from "../../../runtime/tables/numbers.ts";
+import { isNumber } from "../../../runtime/tables/numbers.ts";
 import type { Column } from "../../../schemas/columns.ts";
 import type { ColumnKind, TableColumn } from "../../../schemas/table.ts";
 
@@ -45,11 +45,7 @@ function mostlyBelong(counts: Counts, belongs: (text: string) => boolean): boole
 
 function kindOf(source: Column, cells: readonly unknown[], counts: Counts): ColumnKind {
   if (isDateType(source) || cells.some((cell) => cell instanceof Date)) return "date";
-  const isNumber = (text: string): boolean =>
-    Number.isFinite(Number(text)) ||
-    !Number.isNaN(readWithMark(text, ".")) ||
-    !Number.isNaN(readWithMark(text, ","));
-  if (mostlyBelong(counts, isNumber)) return "number";
+  if (mostlyBelong(counts, (text) => Number.isFinite(Number(text)) || isNumber(text))) return "number";
   if (
     counts.every(([text]) => !Number.isNaN(readBoolean(text))) &&
     !counts.every(([text]) => /^[fn]$/i.test(text))

@@ -5,7 +5,7 @@ import { checkOutput } from "../../2-data/stream/output.ts";
 import { type SourceOptions, withSource } from "../../2-data/stream/source.ts";
 import { writeRows } from "../../2-data/stream/writers.ts";
 import { scoredBatches } from "../../score.ts";
-import { announce, type ConditionArguments, readCondition, sourceOptions } from "../files.ts";
+import { announce, type ConditionArguments, readCondition, sourceOptions, withCarried } from "../files.ts";
 import { rowProgress } from "../row-progress.ts";
 
 interface Arguments extends ConditionArguments, LoadOptions, SourceOptions {
@@ -46,12 +46,9 @@ export async function scoreCommand(given: Arguments): Promise<void> {
           };
         }
       }
-      const kept = source.columns.map((column) =>
-        scoreColumns.some(({ name }) => name === column.name)
-          ? { ...column, name: `${column.name}_` }
-          : column,
+      await writeRows(given.out, { columns: withCarried(scoreColumns, source.columns) }, batches()).finally(
+        progress.end,
       );
-      await writeRows(given.out, { columns: [...scoreColumns, ...kept] }, batches()).finally(progress.end);
       announce(given.out, `Wrote ${rows} rows to ${given.out}; ${flagged} flagged.`);
     },
   );
