@@ -30,6 +30,8 @@ export interface CompileOptions extends PlanOptions, Observer {
   device?: Device | "auto";
   /** How the graphs store their weights. Default: "fp32". */
   precision?: Precision;
+  /** Go on from the checkpoint beside `out`, if there is one. */
+  resume?: boolean;
   /** Replace a bundle that stored codes may depend on. */
   force?: boolean;
 }

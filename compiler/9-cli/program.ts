@@ -66,6 +66,7 @@ function modelCommands(cli: Argv): Argv {
             }),
             device,
             precision,
+            resume: { type: "boolean", describe: "Go on from where an interrupted compile stopped" },
             force,
           })
           .example("$0 compile model.ts", "Train on the model's own data")
