@@ -2,6 +2,8 @@
 import { spawnSync } from "node:child_process";
 
 export const AEC = [process.execPath, "dist/compiler/9-cli/main.js"];
+/** Before a command, it ends standard error with the line that `peakMegabytes` reads. */
+export const TIME = ["time", "-f", "%M"];
 
 export interface Run {
   seconds: number;
@@ -9,15 +11,19 @@ export interface Run {
   stdout: string;
 }
 
+export function peakMegabytes(stderr: string): number {
+  return (Number(stderr.trim().split("\n").at(-1)) * 1024) / 1e6;
+}
+
 export function timed(...command: string[]): Run {
-  const { status, stdout, stderr, error } = spawnSync("time", ["-f", "%e %M", ...command], {
+  const started = performance.now();
+  const { status, stdout, stderr, error } = spawnSync(TIME[0], [...TIME.slice(1), ...command], {
     encoding: "utf8",
   });
   if (status !== 0) throw error ?? new Error(stderr);
-  const [seconds, kibibytes] = (stderr.trim().split("\n").at(-1) as string).split(" ").map(Number);
-  return { seconds, megabytes: (kibibytes * 1024) / 1e6, stdout };
+  return { megabytes: peakMegabytes(stderr), seconds: (performance.now() - started) / 1000, stdout };
 }
 
-export function median(runs: Run[]): number {
-  return runs.map(({ seconds }) => seconds).sort((a, b) => a - b)[Math.floor(runs.length / 2)];
+export function median(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
 }
