@@ -52,18 +52,18 @@ function overlapped(columns: Node, window: Window, shape: Shape): Node {
   return ops.reshape(ops.addAll(layers), shape);
 }
 
-function lowered(node: Node): Node {
+function lowered(node: Node, fewest: number): Node {
   const [first, second] = node.inputs;
-  if (node.op === "conv" && channelsOf(first) >= FEWEST_CHANNELS) {
+  if (node.op === "conv" && channelsOf(first) >= fewest) {
     return ops.reshape(ops.matmul(patches(first, node.attrs), asMatrix(second)), node.shape);
   }
-  if (node.op === "convFilter" && channelsOf(first) >= FEWEST_CHANNELS) {
+  if (node.op === "convFilter" && channelsOf(first) >= fewest) {
     return ops.reshape(
       ops.matmul(patches(first, node.attrs), asMatrix(second), { transposeA: true }),
       node.shape,
     );
   }
-  if (node.op === "convTranspose" && channelsOf(node) >= FEWEST_CHANNELS) {
+  if (node.op === "convTranspose" && channelsOf(node) >= fewest) {
     return overlapped(
       ops.matmul(asMatrix(first), asMatrix(second), { transposeB: true }),
       node.attrs,
@@ -73,6 +73,6 @@ function lowered(node: Node): Node {
   return node;
 }
 
-export function lowerConvolutions(graph: Graph): Graph {
-  return rewrite(graph, lowered);
+export function lowerConvolutions(graph: Graph, fewestChannels = (_: Node) => FEWEST_CHANNELS): Graph {
+  return rewrite(graph, (node) => lowered(node, fewestChannels(node)));
 }

@@ -14,9 +14,11 @@ import { channelsFirstOrder, fusedProduct, type Layout, translations } from "./t
 export class OnnxWriter extends OnnxBuilder {
   readonly #written = new Map<Node, Partial<Record<Layout, string>>>();
   readonly #uses: Map<Node, number>;
+  readonly #table: typeof translations;
 
-  constructor(graph: Graph) {
+  constructor(graph: Graph, table = translations) {
     super();
+    this.#table = table;
     this.#uses = countUses(graph);
     // In order, so that a deep graph does not recurse; constants and fused products wait for their reader.
     const order = sorted(Object.values(graph));
@@ -75,7 +77,7 @@ export class OnnxWriter extends OnnxBuilder {
   #forms(node: Node): Partial<Record<Layout, string>> {
     let forms = this.#written.get(node);
     if (!forms) {
-      const [name, layout] = dispatch(translations, node, this);
+      const [name, layout] = dispatch(this.#table, node, this);
       forms = { [layout]: name };
       this.#written.set(node, forms);
     }
@@ -88,8 +90,9 @@ export function toOnnxGraph(
   name: string,
   graph: Graph,
   inputs: Array<Node<"input">> = inputsOf(graph),
+  table = translations,
 ): GraphProto {
-  const writer = new OnnxWriter(graph);
+  const writer = new OnnxWriter(graph, table);
   return writer.finish(
     name,
     inputs.map((input) => valueInfo(input.attrs.name, input)),
