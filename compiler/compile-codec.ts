@@ -11,6 +11,8 @@ import { toFloats } from "../runtime/rows.ts";
 import type { ModelSpec } from "../schemas/model-spec.ts";
 import { writeSafetensors } from "../schemas/safetensors.ts";
 import { mapValues, sliceRows, takeRows } from "../schemas/tensor.ts";
+import { identify } from "./5-training/checkpoint/identity.ts";
+import { publish, withCheckpoint } from "./5-training/checkpoint/resume.ts";
 import { Algebra, type Matrix } from "./5-training/codec/algebra.ts";
 import { fitEntropyModel } from "./5-training/codec/entropy.ts";
 import { fitFrame } from "./5-training/codec/frame.ts";
@@ -23,7 +25,6 @@ import { describeCodec } from "./7-export/codec/describe.ts";
 import { decoderFile, encoderFile } from "./7-export/codec/graphs.ts";
 import { verifyCodec } from "./7-export/codec/verify.ts";
 import { finishBundle } from "./7-export/finish.ts";
-import { writeFolder } from "./7-export/folder.ts";
 import { runGraph } from "./7-export/test-vectors.ts";
 import { writeCodecReport } from "./8-report/codec-report.ts";
 import type { CompileOptions, CompileResult } from "./compile.ts";
@@ -118,44 +119,47 @@ export async function compileCodec(
   );
   options.onMessage?.(`Backend: ${backend.name} on ${backend.device} (${reason}).`);
 
-  const { seed, epochs } = spec.train;
-  const fitting = {
-    algebra: new Algebra(backend),
-    random: new Random(seed, "codec"),
-    observer: options,
-    epochs,
-  };
-  const latent = spec.latent as CodecSpec;
-  const fit = await fitCodec(rowsAt(training), latent, sizes, fitting, cpu).finally(() =>
-    fitting.algebra.dispose(),
-  );
-  const { history, components } = fit.transforms;
-  const final = {
-    ...sizes,
-    components: components.length,
-    candidates: Math.min(sizes.candidates, components.length),
-  };
-  const description = describeCodec(spec, latent, final, {
-    backend: backend.name,
-    seed,
-    rows: training.length,
-    validationRows: split.validation.length,
-    epochs: history.epochs.length,
-    bestEpoch: history.bestEpoch,
-    validationLoss: history.epochs[history.bestEpoch - 1].validationLoss,
+  return withCheckpoint(out, identify(loaded, backend), options, async (checkpoint) => {
+    const { seed, epochs } = spec.train;
+    const fitting = {
+      algebra: new Algebra(backend),
+      random: new Random(seed, "codec"),
+      observer: options,
+      checkpoint,
+      epochs,
+    };
+    const latent = spec.latent as CodecSpec;
+    const fit = await fitCodec(rowsAt(training), latent, sizes, fitting, cpu).finally(() =>
+      fitting.algebra.dispose(),
+    );
+    const { history, components } = fit.transforms;
+    const final = {
+      ...sizes,
+      components: components.length,
+      candidates: Math.min(sizes.candidates, components.length),
+    };
+    const description = describeCodec(spec, latent, final, {
+      backend: backend.name,
+      seed,
+      rows: training.length,
+      validationRows: split.validation.length,
+      epochs: history.epochs.length,
+      bestEpoch: history.bestEpoch,
+      validationLoss: history.epochs[history.bestEpoch - 1].validationLoss,
+    });
+    const calibration = await calibrate(fit.files, description, dataset, split.validation, cpu);
+    const { files, ...finished } = await finishBundle(
+      { ...fit.files, ...calibration },
+      description,
+      "fp16",
+      cpu,
+    );
+    await publish(out, { files, ...finished }, options.force ?? false, checkpoint);
+    return {
+      bundle: out,
+      ...finished,
+      histories: [history],
+      ...(await writeCodecReport(out, rowsAt(split.validation), history)),
+    };
   });
-  const calibration = await calibrate(fit.files, description, dataset, split.validation, cpu);
-  const { files, ...finished } = await finishBundle(
-    { ...fit.files, ...calibration },
-    description,
-    "fp16",
-    cpu,
-  );
-  await writeFolder(out, files, options.force ?? false);
-  return {
-    bundle: out,
-    ...finished,
-    histories: [history],
-    ...(await writeCodecReport(out, rowsAt(split.validation), history)),
-  };
 }

@@ -7,6 +7,13 @@ import { writeSafetensors } from "../schemas/safetensors.ts";
 import { showShape } from "../schemas/tensor.ts";
 import type { Model } from "./1-dsl/model.ts";
 import { showReadings } from "./2-data/tables/describe.ts";
+import { identify } from "./5-training/checkpoint/identity.ts";
+import {
+  findCheckpoint,
+  publish,
+  type ResumeOptions,
+  withCheckpoint,
+} from "./5-training/checkpoint/resume.ts";
 import type { History, Observer } from "./5-training/fit.ts";
 import { inferenceInputs, type Job } from "./5-training/job.ts";
 import { train } from "./5-training/train.ts";
@@ -14,7 +21,7 @@ import { type BackendName, chooseBackend } from "./6-backends/choose.ts";
 import { calibrate, calibrationWarning } from "./7-export/calibration.ts";
 import { describeBundle } from "./7-export/describe.ts";
 import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
-import { checkDestination, writeFolder } from "./7-export/folder.ts";
+import { checkDestination } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
 import { sourceFiles } from "./7-export/source.ts";
 import { verifyExport } from "./7-export/verify.ts";
@@ -22,7 +29,7 @@ import type { Measures } from "./8-report/measures/measure.ts";
 import { writeReport } from "./8-report/report.ts";
 import { loadModel, type PlanOptions, planModel } from "./plan.ts";
 
-export interface CompileOptions extends PlanOptions, Observer {
+export interface CompileOptions extends PlanOptions, Observer, ResumeOptions {
   /** The bundle's folder. Default: "model.aec". */
   out?: string;
   backend?: BackendName;
@@ -30,10 +37,6 @@ export interface CompileOptions extends PlanOptions, Observer {
   device?: Device | "auto";
   /** How the graphs store their weights. Default: "fp32". */
   precision?: Precision;
-  /** Go on from the checkpoint beside `out`, if there is one. */
-  resume?: boolean;
-  /** Replace a bundle that stored codes may depend on. */
-  force?: boolean;
 }
 
 export interface CompileResult extends Omit<Finished, "files"> {
@@ -50,7 +53,7 @@ const PROBE_ROWS = 64;
 export async function compile(model: Model | string, options: CompileOptions = {}): Promise<CompileResult> {
   const { out = "model.aec", force = false } = options;
   const precision = checkPrecision(options.precision ?? "fp32");
-  await checkDestination(out, force);
+  await checkDestination(out, force, options.resume ? findCheckpoint(out, options)?.bundle : undefined);
   const loaded = await loadModel(model, options);
   if (!loaded.data)
     throw new UserError(`${loaded.name}: there is no data. Give --data, or \`data\` in the model.`);
@@ -77,7 +80,20 @@ export async function compile(model: Model | string, options: CompileOptions = {
     say("The labels only colour the report. To condition on them, set conditional: true.");
   say(`Backend: ${backend.name} on ${backend.device} (${reason}).`);
 
-  const job: Job = { network, dataset, split, backend, observer: options };
+  const identity = identify({ ...loaded, data: loaded.data }, backend, network);
+  return withCheckpoint(out, identity, options, (checkpoint) =>
+    build({ network, dataset, split, backend, observer: options, checkpoint }, out, precision, force),
+  );
+}
+
+async function build(
+  job: Required<Job>,
+  out: string,
+  precision: Precision,
+  force: boolean,
+): Promise<CompileResult> {
+  const { dataset, split, backend, observer, checkpoint } = job;
+  const say = (message: string): void => observer.onMessage?.(message);
   const trained = await train(job);
   const graphs = onnxFiles(trained);
   const probe = inferenceInputs(job, split.validation.subarray(0, PROBE_ROWS));
@@ -92,11 +108,12 @@ export async function compile(model: Model | string, options: CompileOptions = {
   const finish = (wanted: Precision): Promise<Finished> => finishBundle(fp32, description, wanted, cpu);
   const { files, ...finished } = await finish(precision).catch(async (error: unknown) => {
     // The training is not thrown away with the precision.
-    await writeFolder(out, (await finish("fp32")).files, force);
+    await publish(out, await finish("fp32"), force, checkpoint);
+    checkpoint.discard();
     say(`${out} was written in fp32 instead.`);
     throw error;
   });
-  await writeFolder(out, files, force);
+  await publish(out, { files, ...finished }, force, checkpoint);
   return {
     bundle: out,
     ...finished,

@@ -9,7 +9,7 @@ import type { Tensors } from "../schemas/tensor.ts";
 import { onnxBackend } from "./6-backends/onnx/backend.ts";
 import { DECODING_FILES, withoutEncoder } from "./7-export/decoder-only.ts";
 import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
-import { checkDestination, writeFolder } from "./7-export/folder.ts";
+import { asOnlyWriter, checkDestination, writeFolder } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
 import { type Files, hasSource, readSource, SOURCE_FILES } from "./7-export/source.ts";
 import { verifyExport } from "./7-export/verify.ts";
@@ -83,6 +83,6 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
   const page = web ? await webFiles(manifest) : {};
   const description = { ...manifest, precision: stored, ...(web && { web: Object.keys(page) }) };
   const { files, ...result } = await finishBundle({ ...kept, ...page }, description, precision, engine);
-  await writeFolder(out, files, force);
+  await asOnlyWriter(out, () => writeFolder(out, files, force));
   return result;
 }

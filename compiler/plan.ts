@@ -35,6 +35,8 @@ export interface PlanOptions extends Spelling {
 export interface LoadedModel {
   /** The model file's path, or "model". */
   name: string;
+  /** Without defaults or the options' overrides. */
+  written: Model;
   spec: ModelSpec;
   /** Undefined if neither the model nor the options name any. */
   data?: { dataset: Dataset; split: Split; summary: DataSummary };
@@ -46,8 +48,9 @@ const MOST_PARAMETERS = 200_000_000;
 /** `model` is a model, or the path of a file whose default export is one. */
 export async function loadModel(model: Model | string, options: PlanOptions): Promise<LoadedModel> {
   const name = typeof model === "string" ? model : "model";
-  const written =
-    typeof model === "string" ? await (await import("./1-dsl/model-file.ts")).loadModelFile(model) : model;
+  const written = (
+    typeof model === "string" ? await (await import("./1-dsl/model-file.ts")).loadModelFile(model) : model
+  ) as Model;
   const stated = within(name, () => resolveSpec(written));
   const { epochs = stated.train.epochs, seed = stated.train.seed } = options;
   const { train } = within("options", () =>
@@ -58,7 +61,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   const besideModel = (path?: string): string | undefined =>
     path === undefined || isNamedSet(path) || isAbsolute(path) ? path : join(dirname(name), path);
   const source = options.data ?? besideModel(spec.data);
-  if (source === undefined) return { name, spec };
+  if (source === undefined) return { name, written, spec };
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
   const { column, decimal, dates, onMessage } = options;
@@ -82,7 +85,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
       split.training,
       split.validation,
     );
-  return { name, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
+  return { name, written, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
 }
 
 export function planModel({ name, spec }: LoadedModel, summary: DataSummary): Network {

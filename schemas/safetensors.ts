@@ -1,5 +1,5 @@
 // Layout: the header's length (uint64, little-endian), a JSON header, then every tensor's bytes.
-import { bytesOf, mapValues, type Shape, sizeOf, type Tensor } from "./tensor.ts";
+import { bytesOf, joinRows, mapValues, type Shape, sizeOf, type Tensor } from "./tensor.ts";
 
 export type FloatTensors = Record<string, Tensor<Float32Array>>;
 
@@ -9,7 +9,8 @@ interface Entry {
   data_offsets: [number, number];
 }
 
-export function writeSafetensors(tensors: FloatTensors): Uint8Array {
+/** The file in pieces, which share the tensors' memory. */
+export function safetensorsParts(tensors: FloatTensors): Uint8Array[] {
   let size = 0;
   const entries = mapValues(tensors, ({ data, shape }): Entry => {
     size += data.byteLength;
@@ -17,13 +18,14 @@ export function writeSafetensors(tensors: FloatTensors): Uint8Array {
   });
   const header = new TextEncoder().encode(JSON.stringify(entries));
   const start = 8 + Math.ceil(header.length / 8) * 8;
-  const bytes = new Uint8Array(start + size).fill(0x20, 8, start);
+  const bytes = new Uint8Array(start).fill(0x20, 8);
   new DataView(bytes.buffer).setBigUint64(0, BigInt(start - 8), true);
   bytes.set(header, 8);
-  for (const [name, { data }] of Object.entries(tensors)) {
-    bytes.set(bytesOf(data), start + entries[name].data_offsets[0]);
-  }
-  return bytes;
+  return [bytes, ...Object.values(tensors).map(({ data }) => bytesOf(data))];
+}
+
+export function writeSafetensors(tensors: FloatTensors): Uint8Array {
+  return joinRows(safetensorsParts(tensors).map((data) => ({ data, shape: [data.length] }))).data;
 }
 
 export function readSafetensors(bytes: Uint8Array): FloatTensors {

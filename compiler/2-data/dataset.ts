@@ -23,7 +23,7 @@ import {
 } from "../../schemas/tensor.ts";
 import { listImages } from "./images/listing.ts";
 import { isNamedSet } from "./named-sets.ts";
-import { readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
+import { checksumOf, readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
 import type { Streamable } from "./shuffle-buffer.ts";
 import type { SourceBatch } from "./stream/source.ts";
 import type { Reading } from "./tables/infer.ts";
@@ -49,6 +49,8 @@ export interface Dataset {
   rows: Tensor;
   /** The source's rows, of which `rows` may be a sample. */
   total: number;
+  /** Of all the source's values. */
+  checksum: number;
   labels?: Labels;
   /** Of a table: how each of its columns was read. */
   readings?: Reading[];
@@ -198,6 +200,7 @@ export async function loadDataset(
     input,
     rows,
     total,
+    checksum: sample.checksum ?? checksumOf(rows.data),
     streamable,
     readings: plan?.readings,
     labels: await loadLabels(data, labelSource, sample),

@@ -1,7 +1,9 @@
 // A source's array in memory: all of it, or a sample.
+import { crc32 } from "node:zlib";
 import { UserError } from "../../runtime/errors.ts";
 import { Random } from "../../runtime/random.ts";
-import { emptyLike, joinRows, sizeOf, type Tensor, takeRows } from "../../schemas/tensor.ts";
+import { bytesOf, sizeOf, type Tensor, type TensorData } from "../../schemas/tensor.ts";
+import { RowBuffer } from "./row-buffer.ts";
 import {
   arrayShape,
   type RowSource,
@@ -10,7 +12,10 @@ import {
   withSource,
 } from "./stream/source.ts";
 
-const MOST_BYTES = 2 ** 31;
+/** Of a sample. Each row also costs some 24 bytes of indices, so narrow rows are bounded by their number. */
+const [BUFFER_BYTES, BUFFER_ROWS] = [2 ** 30, 2 ** 24];
+/** Of an array that is read whole, and of any typed array. */
+const [MOST_BYTES, MOST_VALUES] = [2 ** 31, 2 ** 32];
 
 export interface Sample {
   rows: Tensor;
@@ -18,6 +23,8 @@ export interface Sample {
   total: number;
   /** Where each row lies in the source, rising; absent if all were kept. */
   positions?: Float64Array;
+  /** Of all the source's values, if they were read from files. */
+  checksum?: number;
 }
 
 export interface SampleOptions extends SourceOptions {
@@ -28,46 +35,48 @@ export interface SampleOptions extends SourceOptions {
   check?(batch: SourceBatch): void;
 }
 
-/** Files of bytes and files of floats can be mixed. */
-function joinParts(parts: Tensor[]): Tensor {
-  const isMixed = new Set(parts.map(({ data }) => data.constructor)).size > 1;
-  return joinRows(
-    isMixed ? parts.map(({ data, shape }) => ({ data: new Float32Array(data), shape })) : parts,
-  );
+/** CRC-32, which costs a tenth of what reading does. It tells whether data changed, and is no defence against forgery. */
+export function checksumOf(data: TensorData, earlier = 0): number {
+  const bytes = bytesOf(data);
+  let checksum = earlier;
+  for (let at = 0; at < bytes.length; at += BUFFER_BYTES)
+    checksum = crc32(bytes.subarray(at, at + BUFFER_BYTES), checksum);
+  return checksum;
 }
 
 /** Reservoir sampling: row i takes a random slot with probability limit / (i + 1). */
 async function sample(source: RowSource, options: SampleOptions): Promise<Sample> {
-  const { mostRows = (_, bytes) => MOST_BYTES / 2 / bytes, seed = 0, check } = options;
+  const { mostRows = (_, bytes) => Math.min(BUFFER_BYTES / bytes, BUFFER_ROWS), seed = 0, check } = options;
   const random = new Random(seed, "reservoir");
-  const width = sizeOf(arrayShape(source));
-  let parts: Tensor[] = [];
-  let [total, limit] = [0, Infinity];
+  const shape = arrayShape(source);
+  const width = sizeOf(shape);
+  let buffer: RowBuffer | undefined;
+  let [total, limit, checksum] = [0, Infinity, 0];
   let positions: Float64Array | undefined;
   for await (const batch of source.batches) {
     check?.(batch);
     const { values, count } = batch;
-    const { data, shape } = values as Tensor;
-    if (total === 0) limit = Math.max(1, Math.floor(mostRows(width, width * data.BYTES_PER_ELEMENT)));
-    const kept = Math.max(0, Math.min(count, limit - total));
-    if (kept > 0) parts.push({ data: data.subarray(0, kept * width), shape: shape.with(0, kept) });
-    if (kept < count && (!positions || data.BYTES_PER_ELEMENT > parts[0].data.BYTES_PER_ELEMENT)) {
-      parts = [joinParts([...parts, { data: emptyLike(data, 0), shape: shape.with(0, 0) }])];
-      positions ??= new Float64Array(limit).map((_, slot) => slot);
+    const { data } = values as Tensor;
+    if (count === 0) continue;
+    if (!buffer) {
+      limit = Math.max(1, Math.floor(mostRows(width, width * data.BYTES_PER_ELEMENT)));
+      buffer = new RowBuffer(shape, Math.min(limit, source.rows ?? limit, Math.floor(MOST_VALUES / width)));
     }
+    checksum = checksumOf(data, checksum);
+    const kept = Math.max(0, Math.min(count, limit - total));
+    buffer.set(Math.min(total, limit), data.subarray(0, kept * width));
+    if (kept < count) positions ??= new Float64Array(limit).map((_, slot) => slot);
     for (let row = kept; positions && row < count; row++) {
       const slot = random.below(total + row + 1);
       if (slot >= limit) continue;
-      parts[0].data.set(data.subarray(row * width, (row + 1) * width), slot * width);
+      buffer.set(slot, data.subarray(row * width, (row + 1) * width));
       positions[slot] = total + row;
     }
     total += count;
   }
-  if (total === 0) return { rows: { data: new Float32Array(), shape: [0, ...arrayShape(source)] }, total };
-  if (!positions) return { rows: joinParts(parts), total };
-  const places = positions;
-  const order = new Int32Array(limit).map((_, slot) => slot).sort((a, b) => places[a] - places[b]);
-  return { rows: takeRows(parts[0], order), total, positions: places.sort() };
+  if (positions) buffer?.sortBy(positions);
+  const rows = buffer?.tensor ?? { data: new Float32Array(), shape: [0, ...shape] };
+  return { rows, total, positions, checksum };
 }
 
 /** A uniform sample, in the source's order, from one pass over input of any size. */
@@ -82,17 +91,14 @@ export function readArray(
   input?: SourceOptions["input"],
 ): Promise<Tensor> {
   return withSource(path, { part, input }, async (source) => {
-    const shape = arrayShape(source);
-    const parts: Tensor[] = [];
-    let rows = 0;
-    for await (const { values, count } of source.batches) {
-      parts.push(values as Tensor);
-      rows += count;
-      if ((source.rows ?? rows) * sizeOf(shape) * parts[0].data.BYTES_PER_ELEMENT > MOST_BYTES)
+    let read = 0;
+    const check = ({ values, count }: SourceBatch): void => {
+      read += count;
+      if (((source.rows ?? read) * (values as Tensor).data.byteLength) / count > MOST_BYTES)
         throw new UserError(
           `${path}: it holds more than 2 GiB, which is the limit. Split it, or use a sample.`,
         );
-    }
-    return rows === 0 ? { data: new Float32Array(), shape: [0, ...shape] } : joinParts(parts);
+    };
+    return (await sample(source, { mostRows: (_, bytes) => MOST_BYTES / bytes, check })).rows;
   });
 }

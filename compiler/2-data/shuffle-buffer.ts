@@ -10,6 +10,8 @@ export interface RowStream {
   slots: Int32Array;
   /** Overwrites these slots with the source's next rows, starting again at its end. */
   replace(slots: Int32Array): Promise<void>;
+  /** Has the effect of `replay`, which calls `replace` and reads no row, in at most two passes over the source. */
+  fastForward(replay: () => Promise<void>): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -62,14 +64,40 @@ export function shuffleBuffer(
   );
   const width = sizeOf(buffer.shape.slice(1));
   let [waiting, next]: [Tensor["data"][], number] = [[], 0];
+  const rows = total - validation.length;
+  /** During a replay: for each slot, the number of the last row that it was given, counting from 1. */
+  let owed: Float64Array | undefined;
+  let skipped = 0;
+
+  /** Shows the source's next rows to `use`. */
+  async function read(count: number, use: (row: Tensor["data"], index: number) => void): Promise<void> {
+    for (let index = 0; index < count; index++) {
+      while (next === waiting.length) [waiting, next] = [(await batches.next()).value, 0];
+      use(waiting[next++], index);
+    }
+  }
+
   return {
-    rows: total - validation.length,
+    rows,
     slots: training.subarray(Math.floor(KEPT_SHARE * training.length)),
     async replace(slots) {
-      for (const slot of slots) {
-        while (next === waiting.length) [waiting, next] = [(await batches.next()).value, 0];
-        buffer.data.set(waiting[next++], slot * width);
-      }
+      if (owed) for (const slot of slots) owed[slot] = ++skipped;
+      else await read(slots.length, (row, index) => buffer.data.set(row, slots[index] * width));
+    },
+    async fastForward(replay) {
+      const numbers = new Float64Array(buffer.shape[0]);
+      [owed, skipped] = [numbers, 0];
+      await replay();
+      owed = undefined;
+      if (skipped === 0) return;
+      // Rows repeat with each pass, so one whole pass has them all, and a part of another finds our place.
+      const offsetOf = (slot: number): number => (numbers[slot] - 1) % rows;
+      const changed = training.filter((slot) => numbers[slot] > 0).sort((a, b) => offsetOf(a) - offsetOf(b));
+      let at = 0;
+      await read(Math.min(skipped, rows + (skipped % rows)), (row, index) => {
+        while (at < changed.length && offsetOf(changed[at]) === index)
+          buffer.data.set(row, changed[at++] * width);
+      });
     },
     close: async () => void (await batches.return(undefined)),
   };

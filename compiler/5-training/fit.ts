@@ -1,10 +1,12 @@
 import { setImmediate } from "node:timers/promises";
 import { AecError } from "../../runtime/errors.ts";
-import { Random } from "../../runtime/random.ts";
+import type { Position } from "../../schemas/checkpoint.ts";
 import { firstNonFinite, type Tensors } from "../../schemas/tensor.ts";
 import type { Split } from "../2-data/split.ts";
 import type { Backend, Trainer } from "../6-backends/backend.ts";
-import { epochOrder } from "./order.ts";
+import { bytesIn, type Checkpoint, type Phase } from "./checkpoint/checkpoint.ts";
+import { restoreVariables, withoutOptimiser } from "./checkpoint/variables.ts";
+import { orderFrom, stepsInEpoch, type TakeSteps, taskOrder } from "./order.ts";
 import type { Recipe } from "./recipe.ts";
 import { buildStep, type Step, stepInputs, type Task } from "./step.ts";
 import { createValidator } from "./validation.ts";
@@ -41,57 +43,55 @@ export interface Fitted {
   history: History;
 }
 
+export class Diverged extends AecError {}
+
 /** A call runs as many steps as fit both. Results do not depend on how steps are grouped. */
 const CALL_MILLISECONDS = 200;
 const CALL_BYTES = 2 ** 23;
 /** An epoch's training loss is the mean of this many of its steps, evenly spaced. */
 const MEASURED_STEPS = 64;
 
-/** Gives a function that trains for one epoch and gives its mean loss. */
-function epochRunner(
+/** Gives a function that runs an epoch's next few steps, and moves `position` past them. */
+function stepRunner(
   task: Task,
   step: Step,
   trainer: Trainer,
   recipe: Recipe,
-  split: Split,
-  observer: Observer,
-): (epoch: number) => Promise<Progress> {
+): (epoch: number, position: Position, take: TakeSteps) => Promise<Progress> {
   const { batchSize, epochs } = recipe;
-  const stepsPerEpoch = Math.ceil((split.stream?.rows ?? split.training.length) / batchSize);
-  const steps = epochs * stepsPerEpoch;
-  const stride = Math.ceil(stepsPerEpoch / MEASURED_STEPS);
   const started = performance.now();
-  let stepsPerCall = 2;
-  return async (epoch) => {
-    const take = epochOrder(split, batchSize, new Random(recipe.seed, task.label, "order", epoch));
-    for (let at = 0, total = 0, measured = 0; ; ) {
-      const rows = await take(Math.min(stepsPerCall, stepsPerEpoch - at));
-      const count = rows.length / batchSize;
-      const clock = { step: (epoch - 1) * stepsPerEpoch + at, steps, stepsPerEpoch };
-      const before = performance.now();
-      const inputs = stepInputs(task, step, recipe, rows, clock);
-      const losses = await trainer.run(inputs, count, (index) => (at + index) % stride === 0);
-      const bytes = Object.values(inputs).reduce((sum, { data }) => sum + data.byteLength, 0);
-      stepsPerCall = Math.ceil(
-        count * Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytes),
-      );
-      total = losses.reduce((sum, loss) => sum + loss, total);
-      measured += losses.length;
-      at += count;
+  let [stepsPerCall, stepsRun] = [2, 0];
+  return async (epoch, position, take) => {
+    const { step: at, stepsPerEpoch } = position;
+    const steps = epochs * stepsPerEpoch;
+    const stride = Math.ceil(stepsPerEpoch / MEASURED_STEPS);
+    const rows = await take(Math.min(stepsPerCall, stepsPerEpoch - at));
+    const count = rows.length / batchSize;
+    const clock = { step: (epoch - 1) * stepsPerEpoch + at, steps, stepsPerEpoch };
+    const before = performance.now();
+    const inputs = stepInputs(task, step, recipe, rows, clock);
+    const losses = await trainer.run(inputs, count, (index) => (at + index) % stride === 0);
+    stepsPerCall = Math.ceil(
+      count * Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytesIn(inputs)),
+    );
+    position.lossSum = losses.reduce((sum, loss) => sum + loss, position.lossSum);
+    position.lossCount += losses.length;
+    position.step += count;
+    stepsRun += count;
 
-      const done = (clock.step + count) / steps;
-      const secondsLeft = (((performance.now() - started) / 1000) * (1 - done)) / done;
-      const progress = { label: task.label, epoch, epochs, done, secondsLeft, loss: total / measured };
-      // onnxruntime blocks the event loop while it runs; let signals and timers in.
-      await setImmediate();
-      if (at === stepsPerEpoch || !Number.isFinite(total)) return progress;
-      observer.onProgress?.(progress);
-    }
+    const secondsLeft = ((performance.now() - started) / 1000 / stepsRun) * (steps - clock.step - count);
+    // onnxruntime blocks the event loop while it runs; let signals and timers in.
+    await setImmediate();
+    const done = (clock.step + count) / steps;
+    return {
+      label: task.label,
+      epoch,
+      epochs,
+      done,
+      secondsLeft,
+      loss: position.lossSum / position.lossCount,
+    };
   };
-}
-
-function withoutOptimiser(variables: Tensors): Tensors {
-  return Object.fromEntries(Object.entries(variables).filter(([name]) => !name.startsWith("optimiser.")));
 }
 
 /**
@@ -105,39 +105,76 @@ export async function fitTask(
   known: Tensors,
   backend: Backend,
   observer: Observer = {},
+  checkpoint?: Checkpoint,
 ): Promise<Fitted> {
+  const { label } = task;
   const step = buildStep(task, recipe, known);
-  const trainer = await backend.trainer(step.graph, step.variables);
+  const saved = checkpoint?.restore(label);
+  const history: History = saved?.history ?? { label, epochs: [], bestEpoch: 0 };
+  const start: Position = {
+    step: 0,
+    stepsPerEpoch: stepsInEpoch(split, recipe.batchSize),
+    lossSum: 0,
+    lossCount: 0,
+  };
+  // If another release chose another batch size, the epoch starts again.
+  let position = saved?.position?.stepsPerEpoch === start.stepsPerEpoch ? saved.position : { ...start };
+  let best = saved?.groups.best ?? {};
+  const orderOf = taskOrder(split, recipe, label);
+  let take = await orderFrom(orderOf, split, recipe.batchSize, history.epochs.length + 1, position);
+  const variables =
+    checkpoint && saved ? restoreVariables(checkpoint.folder, saved, step.variables) : step.variables;
+  if (saved?.finished) return { weights: { ...known, ...best }, history };
+
+  const trainer = await backend.trainer(step.graph, variables);
   const validator = await createValidator(task, split.validation, recipe, backend);
+  const offer = async (read: () => Promise<Tensors>): Promise<void> => {
+    const snapshot = async (): Promise<Phase> => ({
+      finished: false,
+      ...structuredClone({ history, position }),
+      groups: { best, variables: await read() },
+    });
+    await checkpoint?.offer(label, bytesIn(step.variables, best), snapshot);
+  };
   try {
-    const runEpoch = epochRunner(task, step, trainer, recipe, split, observer);
-    const history: History = { label: task.label, epochs: [], bestEpoch: 0 };
+    const runSteps = stepRunner(task, step, trainer, recipe);
     const untrained = await validator.loss({ ...known, ...step.variables });
-    let best = { weights: known, loss: Infinity };
-    for (let epoch = 1; epoch <= recipe.epochs; epoch++) {
-      const progress = await runEpoch(epoch);
-      const weights = { ...known, ...withoutOptimiser(await trainer.read()) };
-      const validationLoss = await validator.loss(weights);
+    for (let epoch = history.epochs.length + 1; epoch <= recipe.epochs; epoch++) {
+      let progress = await runSteps(epoch, position, take);
+      while (position.step < position.stepsPerEpoch && Number.isFinite(position.lossSum)) {
+        observer.onProgress?.(progress);
+        await offer(() => trainer.read());
+        progress = await runSteps(epoch, position, take);
+      }
+      const current = await trainer.read();
+      const weights = withoutOptimiser(current);
+      const validationLoss = await validator.loss({ ...known, ...weights });
+      const bestLoss = history.epochs[history.bestEpoch - 1]?.validationLoss ?? Infinity;
       const finite =
         Number.isFinite(progress.loss + validationLoss) &&
         Object.values(weights).every(({ data }) => firstNonFinite(data) < 0);
       const blownUp =
         !finite || Math.min(progress.loss, validationLoss) > untrained + 1000 * (Math.abs(untrained) + 1);
       if (blownUp) {
-        const what = `${task.label} diverged in epoch ${epoch}: the loss went from ${untrained.toPrecision(4)} to ${Math.max(progress.loss, validationLoss).toPrecision(4)}.`;
+        const what = `${label} diverged in epoch ${epoch}: the loss went from ${untrained.toPrecision(4)} to ${Math.max(progress.loss, validationLoss).toPrecision(4)}.`;
         const mend = `Lower train.learningRate (now ${Number(recipe.learningRate.toPrecision(2))}), or set train.clipNorm.`;
-        if (!(best.loss < untrained)) throw new AecError(`${what} Nothing was written. ${mend}`);
+        if (!(bestLoss < untrained)) throw new Diverged(`${what} Nothing was written. ${mend}`);
         observer.onMessage?.(`${what} Stopped, keeping epoch ${history.bestEpoch}. ${mend}`);
         break;
       }
       history.epochs.push({ loss: progress.loss, validationLoss });
+      if (validationLoss < bestLoss) [best, history.bestEpoch] = [weights, epoch];
+      [position, take] = [{ ...start }, orderOf(epoch + 1)];
       observer.onProgress?.({ ...progress, validationLoss });
-      if (validationLoss < best.loss) {
-        best = { weights, loss: validationLoss };
-        history.bestEpoch = epoch;
-      }
+      if (epoch < recipe.epochs) await offer(async () => current);
     }
-    return { weights: best.weights, history };
+    checkpoint?.keep(label, {
+      finished: true,
+      history,
+      position: { ...start, step: position.step },
+      groups: { best },
+    });
+    return { weights: { ...known, ...best }, history };
   } finally {
     await trainer.dispose();
     await validator.dispose();

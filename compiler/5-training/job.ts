@@ -6,6 +6,7 @@ import type { Graph } from "../3-graph/ir.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
 import type { Network } from "../4-network/network.ts";
 import { type Backend, withSession } from "../6-backends/backend.ts";
+import type { Checkpoint } from "./checkpoint/checkpoint.ts";
 import type { Observer } from "./fit.ts";
 
 export interface Job {
@@ -14,6 +15,7 @@ export interface Job {
   split: Split;
   backend: Backend;
   observer: Observer;
+  checkpoint?: Checkpoint;
 }
 
 /** The inputs of an inference graph for these rows. */

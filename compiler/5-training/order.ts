@@ -1,7 +1,9 @@
 // Which rows each step of an epoch reads.
-import type { Random } from "../../runtime/random.ts";
+import { Random } from "../../runtime/random.ts";
+import type { Position } from "../../schemas/checkpoint.ts";
 import type { RowStream } from "../2-data/shuffle-buffer.ts";
 import type { Split } from "../2-data/split.ts";
+import type { Recipe } from "./recipe.ts";
 
 /** Gives the rows of the next steps: at least one, and at most as many as were asked for. */
 export type TakeSteps = (steps: number) => Promise<Int32Array>;
@@ -41,4 +43,44 @@ function streamed({ slots, replace }: RowStream, batchSize: number, random: Rand
 
 export function epochOrder({ training, stream }: Split, batchSize: number, random: Random): TakeSteps {
   return stream ? streamed(stream, batchSize, random) : shuffled(training, batchSize, random);
+}
+
+export function stepsInEpoch({ training, stream }: Split, batchSize: number): number {
+  return Math.ceil((stream?.rows ?? training.length) / batchSize);
+}
+
+/** Gives each epoch's order, which is drawn when it is first read. */
+export function taskOrder(
+  split: Split,
+  { batchSize, seed }: Recipe,
+  label: string,
+): (epoch: number) => TakeSteps {
+  return (epoch) => {
+    let take: TakeSteps | undefined;
+    return (steps) => {
+      take ??= epochOrder(split, batchSize, new Random(seed, label, "order", epoch));
+      return take(steps);
+    };
+  };
+}
+
+async function skip(take: TakeSteps, steps: number, batchSize: number): Promise<void> {
+  for (let left = steps; left > 0; ) left -= (await take(left)).length / batchSize;
+}
+
+/** The rest of an epoch's order. A shuffle buffer is brought to what the steps before it would have left there. */
+export async function orderFrom(
+  orderOf: (epoch: number) => TakeSteps,
+  { stream }: Split,
+  batchSize: number,
+  epoch: number,
+  { step, stepsPerEpoch }: Position,
+): Promise<TakeSteps> {
+  const take = orderOf(epoch);
+  if (!stream) await skip(take, step, batchSize);
+  await stream?.fastForward(async () => {
+    for (let earlier = 1; earlier < epoch; earlier++) await skip(orderOf(earlier), stepsPerEpoch, batchSize);
+    await skip(take, step, batchSize);
+  });
+  return take;
 }

@@ -75,30 +75,34 @@ export function recipeFor(
 
 /** A codebook starts at the k-means of what the encoder gives; each later stage, of what is left over. */
 async function startCodebook(job: Job, weights: Tensors): Promise<Tensors> {
-  const { network, backend } = job;
+  const { network, backend, checkpoint } = job;
   const { latent, train } = network.spec;
   if (latent.kind !== "codebook") return weights;
   const scope = new Scope("inference");
   const { code } = traceEncoder(network, scope);
   const started = { ...weights, ...initialValues(scope, weights, train.seed) };
-  const rows = (VECTORS_PER_ENTRY * latent.size * latent.dim) / sizeOf(code.shape.slice(1));
-  const { data } = (await overTrainingRows(job, { code }, started, rows)).code;
-  let points: Tensor = { data, shape: [data.length / latent.dim, latent.dim] };
-  for (const stage of range(latent.stages)) {
-    const clusters = await kMeans(points, latent.size, new Random(train.seed, "codebook", stage), backend);
-    started[entriesName(stage)] = clusters.centres;
-    points = clusters.remainders;
-  }
-  return started;
+  const cluster = async (): Promise<Tensors> => {
+    const entries: Tensors = {};
+    const rows = (VECTORS_PER_ENTRY * latent.size * latent.dim) / sizeOf(code.shape.slice(1));
+    const { data } = (await overTrainingRows(job, { code }, started, rows)).code;
+    let points: Tensor = { data, shape: [data.length / latent.dim, latent.dim] };
+    for (const stage of range(latent.stages)) {
+      const clusters = await kMeans(points, latent.size, new Random(train.seed, "codebook", stage), backend);
+      entries[entriesName(stage)] = clusters.centres;
+      points = clusters.remainders;
+    }
+    return entries;
+  };
+  return { ...started, ...(await (checkpoint?.remember("codebook", cluster) ?? cluster())) };
 }
 
 async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histories">> {
-  const { network, split, backend, observer } = job;
+  const { network, split, backend, observer, checkpoint } = job;
   const { pretrain, epochs } = network.spec.train;
   const histories: History[] = [];
   let weights: Tensors = {};
   const run = async (task: Task, recipe: Recipe): Promise<void> => {
-    const fitted = await fitTask(task, split, recipe, weights, backend, observer);
+    const fitted = await fitTask(task, split, recipe, weights, backend, observer, checkpoint);
     weights = fitted.weights;
     histories.push(fitted.history);
   };
@@ -119,7 +123,7 @@ async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histor
 }
 
 export async function train(job: Job): Promise<Trained> {
-  const { network, backend, observer } = job;
+  const { network, backend } = job;
   const { histories, ...learned } = await trainWeights(job).finally(job.split.stream?.close);
   const { scorer, weights } = await fitScorer(job, learned.weights);
   const graphs = { ...traceModel(network), scorer };
@@ -127,7 +131,7 @@ export async function train(job: Job): Promise<Trained> {
   const width = sizeOf(latent.shape);
   if (latent.kind === "codebook") {
     const encoded = await overTrainingRows(job, graphs.encoder, weights, PRIOR_TRAINING_CODES / width);
-    const prior = await fitCodePrior(network, latent.size, weights, encoded, backend, observer);
+    const prior = await fitCodePrior(job, latent.size, weights, encoded);
     return {
       graphs: { ...graphs, prior: prior.graph },
       weights: prior.weights,

@@ -1,13 +1,14 @@
 // Writing a bundle's folder, so that it appears whole or not at all and replaces nothing but a bundle.
 import { existsSync } from "node:fs";
 import { access, constants, mkdir, readdir, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, normalize, resolve } from "node:path";
 import { openBundle } from "../../runtime/bundle.ts";
 import { ENTROPY_FILE } from "../../runtime/codec/entropy-model.ts";
 import { AecError, messageOf, UserError } from "../../runtime/errors.ts";
 import { nodeSource, sha256 } from "../../runtime/node-source.ts";
 import { MANIFEST_FILE, type Manifest } from "../../schemas/manifest.ts";
 import { mapValues } from "../../schemas/tensor.ts";
+import { lock } from "./lock.ts";
 import type { Files } from "./source.ts";
 
 /** File managers leave these in any folder that they show. */
@@ -25,8 +26,16 @@ async function targetOf(out: string): Promise<string> {
   return existsSync(path) ? realpath(path) : path;
 }
 
-/** Refuses a destination that could not be written, or that holds anything but an earlier bundle. */
-export async function checkDestination(out: string, force: boolean): Promise<void> {
+/** `DIR.ending`. */
+export function besideBundle(out: string, ending: string): string {
+  return `${normalize(out).replace(/[/\\]+$/, "")}.${ending}`;
+}
+
+/**
+ * Refuses a destination that could not be written, or that holds anything but an earlier bundle. `name` is that of the
+ * new bundle, where it is known: codes lose nothing if a bundle is replaced by one of the same name.
+ */
+export async function checkDestination(out: string, force: boolean, name?: string): Promise<void> {
   if (out.trim() === "") throw new UserError("--out is empty. Name a folder.");
   const target = await targetOf(out);
   let parent = dirname(target);
@@ -65,7 +74,7 @@ export async function checkDestination(out: string, force: boolean): Promise<voi
     });
   }
   const { kind } = earlier.manifest.latent;
-  if (kind in namingFiles && !force) {
+  if (kind in namingFiles && !force && (name === undefined || name !== earlier.manifest.name)) {
     throw new UserError(
       `${out} holds a ${kind === "codebook" ? "codebook" : "codec"}, and codes or .aecz files stored with it cannot be decoded without it. Choose another --out, or add --force.`,
     );
@@ -86,9 +95,35 @@ export function withManifest(
   };
 }
 
+/** After a kill in the middle of a write: puts back a bundle that was set aside, and removes what is half written. */
+async function recover(out: string, target: string): Promise<void> {
+  const owners = [basename(target), basename(besideBundle(out, "report.html"))];
+  for (const name of await readdir(dirname(target))) {
+    const [, owner, role] = /^\.(.+)\.[0-9a-f-]{36}\.(new|old|partial)$/.exec(name) ?? [];
+    if (!owners.includes(owner)) continue;
+    const path = join(dirname(target), name);
+    if (role === "old" && !existsSync(target)) await rename(path, target);
+    else await rm(path, { recursive: true, force: true });
+  }
+}
+
+/** Runs `work` while no other process may write `out`. */
+export async function asOnlyWriter<Result>(out: string, work: () => Promise<Result>): Promise<Result> {
+  const target = await targetOf(out);
+  const unlock = await lock(target);
+  if (!unlock)
+    throw new UserError(`another compile or export is writing ${out}. Wait for it, or choose another --out.`);
+  try {
+    await recover(out, target);
+    return await work();
+  } finally {
+    unlock();
+  }
+}
+
 /** Writes beside the destination, and swaps the folders once every file is on the disk. */
-export async function writeFolder(out: string, files: Files, force: boolean): Promise<void> {
-  await checkDestination(out, force);
+export async function writeFolder(out: string, files: Files, force: boolean, name?: string): Promise<void> {
+  await checkDestination(out, force, name);
   const target = await targetOf(out);
   const [fresh, retired] = ["new", "old"].map((role) =>
     join(dirname(target), `.${basename(target)}.${crypto.randomUUID()}.${role}`),

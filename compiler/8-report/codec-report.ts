@@ -1,10 +1,11 @@
 import { basename, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
 import { openBundle } from "../../runtime/bundle.ts";
 import { nodeSource } from "../../runtime/node-source.ts";
 import { sliceRows } from "../../schemas/tensor.ts";
+import { withOutput } from "../2-data/stream/output.ts";
 import type { Matrix } from "../5-training/codec/algebra.ts";
 import type { History } from "../5-training/fit.ts";
+import { besideBundle } from "../7-export/folder.ts";
 import { lossChart } from "./family-charts.ts";
 import { figuresOf, fileTable, formatNumber, layerTable, rateTable } from "./figures.ts";
 import { markup } from "./markup.ts";
@@ -40,7 +41,7 @@ export async function writeCodecReport(
       table([["File", "Size"], ...fileTable(manifest)]),
     ),
   ]);
-  const report = `${out.replace(/[/\\]+$/, "")}.report.html`;
-  await writeFileAtomic(report, html);
+  const report = besideBundle(out, "report.html");
+  await withOutput(report, (sink) => sink.write(Buffer.from(html)));
   return { report, measures };
 }

@@ -97,3 +97,11 @@ export function layerTable(layers: readonly LayerSummary[]): string[][] {
 export function fileTable({ files }: Manifest): Figure[] {
   return Object.entries(files).map(([name, { bytes }]) => [name, formatBytes(bytes)]);
 }
+
+export function formatSeconds(seconds: number): string {
+  return seconds < 90
+    ? `${Math.round(seconds)} s`
+    : seconds < 5400
+      ? `${Math.round(seconds / 60)} min`
+      : `${(seconds / 3600).toFixed(1)} h`;
+}

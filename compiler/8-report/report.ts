@@ -1,14 +1,15 @@
-import { basename, normalize, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { basename, resolve } from "node:path";
 import { AecError, messageOf } from "../../runtime/errors.ts";
 import type { Floats } from "../../runtime/model.ts";
 import { Random } from "../../runtime/random.ts";
 import { showShape, sizeOf, type Tensors } from "../../schemas/tensor.ts";
+import { withOutput } from "../2-data/stream/output.ts";
 import { showReadings } from "../2-data/tables/describe.ts";
 import { inferenceInputs, type Job } from "../5-training/job.ts";
 import { principalComponents, project } from "../5-training/statistics/pca.ts";
 import type { Trained } from "../5-training/train.ts";
 import { runOnce } from "../6-backends/backend.ts";
+import { besideBundle } from "../7-export/folder.ts";
 import { familyCharts, lossChart } from "./family-charts.ts";
 import { type Figure, figuresOf, formatNumber, layerTable } from "./figures.ts";
 import { firstLayerFilters } from "./filters.ts";
@@ -117,8 +118,8 @@ Trained on ${formatNumber(about.training.rows)} rows; measured on ${formatNumber
       section("Training", histories.map(lossChart)),
       section("Layers", table(layerTable(about.layers))),
     ]);
-    const report = `${normalize(out).replace(/[/\\]+$/, "")}.report.html`;
-    await writeFileAtomic(report, html);
+    const report = besideBundle(out, "report.html");
+    await withOutput(report, (sink) => sink.write(Buffer.from(html)));
     return { report, measures };
   }).catch((error: unknown) => {
     throw new AecError(`${out} was written, but its report was not (${messageOf(error)}).`, { cause: error });

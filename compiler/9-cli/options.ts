@@ -88,6 +88,6 @@ export const device = text("Where to run", {
 export const precision = text("How the graphs store their weights", { choices: precisions });
 export const force = {
   type: "boolean",
-  describe: "Replace a bundle that stored codes may depend on",
+  describe: "Replace a bundle that stored codes may depend on, or another run's checkpoint",
 } as const;
 export const json = { type: "boolean", describe: "Print JSON" } as const;

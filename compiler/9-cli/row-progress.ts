@@ -1,4 +1,4 @@
-import { formatSeconds } from "./terminal.ts";
+import { formatSeconds } from "../8-report/figures.ts";
 
 const MILLISECONDS = { terminal: 100, plain: 5000 };
 

@@ -1,5 +1,5 @@
 import type { Observer, Progress } from "../5-training/fit.ts";
-import { formatNumber } from "../8-report/figures.ts";
+import { formatNumber, formatSeconds } from "../8-report/figures.ts";
 
 const BAR_CELLS = 20;
 /** Without a terminal, a long epoch still reports this often, and short ones no more often than each second. */
@@ -14,14 +14,6 @@ export function printTable(rows: string[][]): void {
         .join("  ")
         .trimEnd(),
     );
-}
-
-export function formatSeconds(seconds: number): string {
-  return seconds < 90
-    ? `${Math.round(seconds)} s`
-    : seconds < 5400
-      ? `${Math.round(seconds / 60)} min`
-      : `${(seconds / 3600).toFixed(1)} h`;
 }
 
 /** Progress on standard error: one line that is redrawn in a terminal, and plain lines elsewhere. */

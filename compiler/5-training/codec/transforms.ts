@@ -2,6 +2,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Random } from "../../../runtime/random.ts";
 import { sliceRows } from "../../../schemas/tensor.ts";
+import type { Checkpoint } from "../checkpoint/checkpoint.ts";
 import type { History, Observer } from "../fit.ts";
 import { kMeans } from "../statistics/k-means.ts";
 import { symmetricEigen } from "../statistics/symmetric.ts";
@@ -20,6 +21,7 @@ import {
   scoreRows,
   shrunkCovariance,
 } from "./mixture.ts";
+import { restoreRounds, roundsPhase } from "./rounds.ts";
 import type { CodecSizes } from "./sizes.ts";
 
 export interface Component {
@@ -43,6 +45,7 @@ export interface Fitting {
   algebra: Algebra;
   random: Random;
   observer: Observer;
+  checkpoint?: Checkpoint;
   /** Rounds of expectation–maximisation. */
   epochs?: number;
 }
@@ -97,7 +100,7 @@ export async function fitTransforms(
   sizes: CodecSizes,
   fitting: Fitting,
 ): Promise<Transforms> {
-  const { algebra, random, observer } = fitting;
+  const { algebra, random, observer, checkpoint } = fitting;
   const [rows, rank] = x.shape;
   const count = Math.min(sizes.components, rows);
   const { centres } = await kMeans(sliceRows(x, 0, ROWS_PER_CENTRE * count), count, random, algebra.backend);
@@ -106,16 +109,21 @@ export async function fitTransforms(
   const judge = async (own: Moments[], priorRows: number): Promise<Choice> => {
     const mixture = await mixtureOf(own, priorRows, water, algebra);
     await setImmediate();
+    checkpoint?.throwIfStopped();
     return { priorRows, mixture, loss: meanCost(await scoreRows(held, mixture, sizes.candidates, algebra)) };
   };
 
   const usual = Math.max(3, Math.min(6, Math.round(WORK / (rows * rank ** 2))));
   const epochs = count === 1 ? 1 : (fitting.epochs ?? usual);
+  const first = { moments, priorRows: rank / 3 };
   const history: History = { label: "mixture", epochs: [], bestEpoch: 0 };
-  const started = performance.now();
-  let current = await judge(moments, rank / 3);
-  let best = { ...current, moments };
-  for (let epoch = 1; epoch <= epochs; epoch++) {
+  const saved = restoreRounds(checkpoint, history, rank) ?? { latest: first, best: first };
+  const [started, resumed] = [performance.now(), history.epochs.length];
+  moments = saved.latest.moments;
+  let current = await judge(moments, saved.latest.priorRows);
+  let best = saved.best;
+  const bestLoss = (): number => history.epochs[history.bestEpoch - 1].validationLoss;
+  for (let epoch = resumed + 1; epoch <= epochs; epoch++) {
     const scores = await scoreRows(x, current.mixture, TRAINING_CANDIDATES, algebra);
     // Where components have few rows for their size, they borrow more from their neighbours.
     const temperature = Math.max(1, HEAT * rank * Math.min(1, (3 * rank * moments.length) / rows));
@@ -123,10 +131,12 @@ export async function fitTransforms(
     current = await judge(moments, current.priorRows);
     if (epoch === 1 || epoch === epochs)
       current = await bestPrior(current, (priorRows) => judge(moments, priorRows));
-    if (epoch === 1 || current.loss < best.loss) [best, history.bestEpoch] = [{ ...current, moments }, epoch];
+    const latest = { moments, priorRows: current.priorRows };
+    if (epoch === 1 || current.loss < bestLoss()) [best, history.bestEpoch] = [latest, epoch];
     const losses = { loss: meanCost(scores), validationLoss: current.loss };
     history.epochs.push(losses);
-    const secondsLeft = ((performance.now() - started) / 1000) * (epochs / epoch - 1);
+    checkpoint?.keep(history.label, roundsPhase(history, { latest, best }));
+    const secondsLeft = ((performance.now() - started) / 1000 / (epoch - resumed)) * (epochs - epoch);
     observer.onProgress?.({
       label: history.label,
       epoch,
@@ -140,7 +150,7 @@ export async function fitTransforms(
   // Data that is one Gaussian is served best by one component, fitted to all of it.
   const whole = await momentsOf(x, hardMembers(new Int32Array(rows), 1), algebra);
   const single = await judge(whole, 0);
-  const chosen = single.loss <= best.loss ? { ...single, moments: whole } : best;
+  const chosen = single.loss <= bestLoss() ? { ...single, moments: whole } : best;
   const pooled = pooledCovariance(chosen.moments);
   const components: Component[] = [];
   observer.onMessage?.(

@@ -6,12 +6,11 @@ import { splitRows } from "../../2-data/split.ts";
 import { BATCH, type Graph, type Node } from "../../3-graph/ir.ts";
 import * as ops from "../../3-graph/ops.ts";
 import { entriesName } from "../../4-network/latents/codebook.ts";
-import type { Network } from "../../4-network/network.ts";
 import { declareCondition } from "../../4-network/objective.ts";
 import { filled, Scope } from "../../4-network/scope.ts";
 import { denseMap, WeightedBlock } from "../../4-network/weighted.ts";
-import type { Backend } from "../../6-backends/backend.ts";
-import { type Fitted, fitTask, type Observer } from "../fit.ts";
+import { type Fitted, fitTask } from "../fit.ts";
+import type { Job } from "../job.ts";
 import { chooseRecipe } from "../recipe.ts";
 import type { Task } from "../step.ts";
 
@@ -46,12 +45,10 @@ function embeddings(weights: Tensors, stages: number): Tensor {
 
 /** `codes` are `[rows, ...positions, stages]`, and `condition` is those rows' own. */
 export async function fitCodePrior(
-  network: Network,
+  { network, backend, observer, checkpoint }: Job,
   size: number,
   weights: Tensors,
   { codes, condition }: Tensors,
-  backend: Backend,
-  observer: Observer,
 ): Promise<CodePrior> {
   const { shape } = network.latent.description;
   const table = embeddings(weights, shape[shape.length - 1]);
@@ -113,6 +110,7 @@ export async function fitCodePrior(
     { ...weights, "prior.entries": table },
     backend,
     observer,
+    checkpoint,
   );
   return {
     ...fitted,

@@ -1,6 +1,7 @@
 import { chosenModel } from "../../1-dsl/presets.ts";
 import { figuresOf, formatBytes } from "../../8-report/figures.ts";
 import { type CompileOptions, compile } from "../../compile.ts";
+import { stopOnSignal } from "../interrupt.ts";
 import { printComparisons } from "../precision-table.ts";
 import { printTable, progressPrinter } from "../terminal.ts";
 
@@ -8,10 +9,11 @@ export async function compileCommand(
   given: CompileOptions & Parameters<typeof chosenModel>[0],
 ): Promise<void> {
   const printer = progressPrinter();
+  const stop = stopOnSignal(printer);
   const { bundle, report, manifest, measures, comparisons } = await compile(chosenModel(given), {
     ...given,
-    ...printer,
-  }).finally(printer.end);
+    ...stop.options,
+  }).finally(stop.end);
   printComparisons(manifest.precision, comparisons);
   const sizes = ["encoder.onnx", "decoder.onnx"].map(
     (name) => `${name} ${formatBytes(manifest.files[name].bytes)}`,
