@@ -6,6 +6,8 @@ type Order = NonNullable<Spelling["dates"]>;
 
 export const DAY_MILLISECONDS = 86_400_000;
 
+/** No date is longer, and searching long text for a time takes quadratic time. */
+const MOST_CHARACTERS = 100;
 const MONTHS = "january february march april may june july august september october november december".split(
   " ",
 );
@@ -37,6 +39,7 @@ function millisecondsOf(time: RegExpExecArray | null): number {
 
 /** NaN unless trimmed `text` is a date in this order. */
 export function readInOrder(text: string, order: Order): number {
+  if (text.length > MOST_CHARACTERS) return Number.NaN;
   const time = TIME.exec(text);
   const parts = THREE_PARTS.exec(text.slice(0, time?.index).replace(WEEKDAY, ""))?.slice(1);
   if (!parts) return Number.NaN;

@@ -10,16 +10,28 @@ import { MOST_ROW_CHARACTERS, textPieces } from "./text.ts";
 
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
 
+const MOST_DEPTH = 100;
+
+function isTooDeep(value: unknown, depth = 0): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return (
+    depth === MOST_DEPTH ||
+    (Array.isArray(value) ? value : Object.values(value)).some((part) => isTooDeep(part, depth + 1))
+  );
+}
+
 function recordsOf(texts: string[], firstLine: number): { records: TableRecord[]; lines: number[] } {
   const lines = texts.flatMap((text, index) => (text.trim() ? firstLine + index : []));
   const records = lines.map((line) => {
     const text = texts[line - firstLine];
-    // Ids too long for a double stay exact, as text.
-    const exact = /[^.\d]\d{16}/.test(text)
-      ? text.replace(STRING_OR_NUMBER, (part) => (/^-?\d{16,}$/.test(part) ? `"${part}"` : part))
-      : text;
     try {
-      const record = JSON.parse(exact);
+      let record = JSON.parse(text);
+      // Ids too long for a double stay exact, as text. The search is quick only once every quote is known to close.
+      if (/[^.\d]\d{16}/.test(text))
+        record = JSON.parse(
+          text.replace(STRING_OR_NUMBER, (part) => (/^-?\d{16,}$/.test(part) ? `"${part}"` : part)),
+        );
+      if (isTooDeep(record)) throw new Error(`it is nested over ${MOST_DEPTH} deep`);
       if (record instanceof Object && !Array.isArray(record)) return record;
       throw new Error("it is not an object");
     } catch (error) {

@@ -1,5 +1,6 @@
 // .npz: a zip archive of .npy files.
 import { promisify } from "node:util";
+import { crc32 } from "node:zlib";
 import yauzl from "yauzl";
 import { ByteQueue } from "../../../runtime/byte-queue.ts";
 import { messageOf, UserError } from "../../../runtime/errors.ts";
@@ -34,13 +35,24 @@ function chooseArray(entries: yauzl.Entry[], wanted?: string): yauzl.Entry {
   );
 }
 
+/** yauzl leaves the checksum to its caller. */
+async function* checked(chunks: AsyncIterable<Uint8Array>, entry: yauzl.Entry): AsyncGenerator<Uint8Array> {
+  let checksum = 0;
+  for await (const chunk of chunks) {
+    checksum = crc32(chunk, checksum);
+    yield chunk;
+  }
+  if (checksum !== entry.crc32)
+    throw new UserError(`${entry.fileName} is damaged: its checksum is wrong. Copy the archive again.`);
+}
+
 export async function npzFile(path: string, wanted?: string): Promise<RowFile & { close(): Promise<void> }> {
   let zip: yauzl.ZipFile | undefined;
   try {
     zip = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(path, { autoClose: false });
     const entry = chooseArray(await entriesOf(zip), wanted);
     const stream = await promisify(zip.openReadStream.bind(zip) as yauzl.ZipFile["openReadStream"])(entry);
-    const bytes = new ByteQueue(explained(stream));
+    const bytes = new ByteQueue(explained(checked(stream, entry)));
     const head = Buffer.from((await bytes.peek(HEADER_BYTES)).buffer);
     if (!isNpy(head)) throw new Error(`${entry.fileName} is not an array`);
     return {

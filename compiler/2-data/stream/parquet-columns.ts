@@ -2,7 +2,9 @@
 import { parquetReadObjects, type SchemaElement, type SchemaTree } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
 import type { Cell, Column, ColumnType } from "../../../schemas/columns.ts";
-import { type Parquet, pagesOf, parsers } from "./parquet-pages.ts";
+import { type Parquet, pagesOf, parsers, storedPages } from "./parquet-pages.ts";
+
+const MOST_DECIMALS = 1000;
 
 const timestampTypes = { MILLIS: "timestamp-ms", MICROS: "timestamp-us", NANOS: "timestamp-ns" } as const;
 
@@ -67,6 +69,9 @@ async function* nestedCells(parquet: Parquet, name: string): AsyncGenerator<Cell
   let rowStart = 0;
   for (const group of parquet.metadata.row_groups) {
     const rowEnd = rowStart + Number(group.num_rows);
+    // The library reads the pages itself, once they have passed our checks.
+    for (const { meta_data: chunk } of group.num_rows > 0n ? group.columns : [])
+      if (chunk?.path_in_schema[0] === name) for await (const _ of storedPages(parquet, chunk));
     const rows = await parquetReadObjects({
       ...parquet,
       columns: [name],
@@ -84,6 +89,8 @@ export async function* cellsOf(parquet: Parquet, field: SchemaTree): AsyncGenera
   const { name, type } = describeColumn(field);
   if (isNested(field)) return yield* nestedCells(parquet, name);
   const { element } = field;
+  if ((element.scale ?? 0) > MOST_DECIMALS)
+    throw new Error(`"${name}" claims ${element.scale} decimal places`);
   // Without its annotation, a decimal comes as stored, not rounded to a double.
   const bare = type === "decimal" ? { ...field, element: { ...element, converted_type: undefined } } : field;
   const toCell = (value: number): Cell =>

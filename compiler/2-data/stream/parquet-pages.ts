@@ -1,9 +1,16 @@
 // One column of a Parquet file, a page at a time: a row group can be larger than memory.
-import type { AsyncBuffer, DecodedArray, FileMetaData, SchemaTree } from "hyparquet";
+import type {
+  AsyncBuffer,
+  ColumnMetaData,
+  DecodedArray,
+  FileMetaData,
+  PageHeader,
+  SchemaTree,
+} from "hyparquet";
 import { parquetHeader, readPage } from "hyparquet/src/column.js";
 import { convert, DEFAULT_PARSERS } from "hyparquet/src/convert.js";
 import { getSchemaPath } from "hyparquet/src/schema.js";
-import { compressors } from "hyparquet-compressors";
+import { checkedPage } from "./parquet-checks.ts";
 
 export interface Parquet {
   file: AsyncBuffer;
@@ -45,32 +52,44 @@ async function headerAt({ file }: Parquet, start: number, end: number) {
   }
 }
 
+/** The pages of one column of one row group, decompressed and checked. */
+export async function* storedPages(
+  parquet: Parquet,
+  chunk: ColumnMetaData,
+): AsyncGenerator<{ header: PageHeader; bytes: Uint8Array }> {
+  const schemaPath = getSchemaPath(parquet.metadata.schema, chunk.path_in_schema);
+  let at = Number(chunk.dictionary_page_offset || chunk.data_page_offset);
+  const end = at + Number(chunk.total_compressed_size);
+  if (!(at >= 0 && end <= parquet.file.byteLength)) throw new Error("a column lies outside the file");
+  while (at < end - 1) {
+    const { header, body } = await headerAt(parquet, at, end);
+    at = body + header.compressed_page_size;
+    if (!(at >= body && at <= end)) throw new Error("a page lies outside its column");
+    const bytes = checkedPage(new Uint8Array(await parquet.file.slice(body, at)), header, chunk, schemaPath);
+    yield { header: { ...header, compressed_page_size: bytes.length }, bytes };
+  }
+}
+
 export async function* pagesOf(parquet: Parquet, { path, element }: SchemaTree): AsyncGenerator<Page> {
   const schemaPath = getSchemaPath(parquet.metadata.schema, path);
   for (const group of parquet.metadata.row_groups) {
     if (group.num_rows === 0n) continue;
-    const chunk = group.columns.find(({ meta_data }) => meta_data?.path_in_schema[0] === path[0])?.meta_data;
+    const chunk = group.columns.find(
+      ({ meta_data }) => meta_data?.path_in_schema.join() === path.join(),
+    )?.meta_data;
     if (!chunk) throw new Error(`a row group lacks the column "${path[0]}"`);
-    const { type, codec } = chunk;
     const decoder = {
       pathInSchema: path,
-      type,
+      type: chunk.type,
       element,
       schemaPath,
-      codec,
+      codec: "UNCOMPRESSED" as const,
       parsers,
-      compressors,
       utf8: false,
     };
-    let at = Number(chunk.dictionary_page_offset || chunk.data_page_offset);
-    const end = at + Number(chunk.total_compressed_size);
-    if (!(at >= 0 && end <= parquet.file.byteLength)) throw new Error("a column lies outside the file");
     let dictionary: DecodedArray | undefined;
-    while (at < end - 1) {
-      const { header, body } = await headerAt(parquet, at, end);
-      at = body + header.compressed_page_size;
-      if (!(at >= body && at <= end)) throw new Error("a page lies outside its column");
-      const reader = { view: new DataView(await parquet.file.slice(body, at)), offset: 0 };
+    for await (const { header, bytes } of storedPages(parquet, chunk)) {
+      const reader = { view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length), offset: 0 };
       const page = readPage(reader, header, decoder, dictionary, 0);
       if (header.type === "DICTIONARY_PAGE") dictionary = convert(page.data as DecodedArray, decoder);
       else if (page.data) yield page as Page;
