@@ -7,6 +7,7 @@ import type { Spelling } from "../schemas/table.ts";
 import { sliceRows } from "../schemas/tensor.ts";
 import { type DataSource, sampleNamed } from "./2-data/dataset.ts";
 import { withSource } from "./2-data/stream/source.ts";
+import { blameSource } from "./7-export/source.ts";
 import { type MeasureOptions, type Measures, measure } from "./8-report/measures/measure.ts";
 import { withSubject } from "./8-report/measures/subject.ts";
 import { detectIn } from "./score.ts";
@@ -56,6 +57,6 @@ export async function evaluate(
         : await withSource(data as string, reading, (source) => detectIn(subject.model, source, options));
     const [name, { rows: tensor }] = await sampleNamed(data, { ...reading, mostRows });
     const x = within(name, () => inputRows(tensor, input));
-    return { ...(await measure(subject, x, options.condition, options)), detection };
+    return { ...(await measure(subject, x, options.condition, options).catch(blameSource)), detection };
   });
 }

@@ -11,7 +11,7 @@ import { DECODING_FILES, withoutEncoder } from "./7-export/decoder-only.ts";
 import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
 import { asOnlyWriter, checkDestination, writeFolder } from "./7-export/folder.ts";
 import { onnxFiles } from "./7-export/graphs.ts";
-import { type Files, hasSource, readSource, SOURCE_FILES } from "./7-export/source.ts";
+import { blameSource, type Files, hasSource, readSource, SOURCE_FILES } from "./7-export/source.ts";
 import { verifyExport } from "./7-export/verify.ts";
 import { webFiles } from "./7-export/web.ts";
 
@@ -73,7 +73,7 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
   if (!force && (only || web || !hasSource(whole))) await refuseToReplaceMore(out, manifest);
 
   const engine = await nodeEngine("cpu");
-  const fresh = hasSource(whole) ? await freshGraphs(bundle, engine) : {};
+  const fresh = hasSource(whole) ? await freshGraphs(bundle, engine).catch(blameSource) : {};
   const left = [...oldWebFiles, ...(web ? SOURCE_FILES : [])];
   const kept: Files = {};
   for (const name of Object.keys(whole.files)) {

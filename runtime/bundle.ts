@@ -1,12 +1,16 @@
-import { BUNDLE_FORMAT, BUNDLE_VERSION, MANIFEST_FILE, type Manifest } from "../schemas/manifest.ts";
-import { messageOf, UserError } from "./errors.ts";
+import { MANIFEST_FILE, type Manifest } from "../schemas/manifest.ts";
+import { damaged, messageOf, UserError } from "./errors.ts";
+import { parseManifest } from "./manifest.ts";
+import { onnxFault } from "./onnx-fields.ts";
+
+const MOST_MANIFEST_BYTES = 2 ** 26;
 
 /** Where a bundle's files come from. */
 export interface BundleSource {
   /** A file's path or URL, for messages. */
   locate(name: string): string;
-  /** `size` is what the manifest expects. */
-  read(name: string, size?: number): Promise<Uint8Array>;
+  /** `size` is what the manifest expects. A file of over `most` bytes is refused before it is read to its end. */
+  read(name: string, most: number, size?: number): Promise<Uint8Array>;
   sha256(bytes: Uint8Array): string | Promise<string>;
   /** Once it is aborted, a failed read is the caller's own doing. */
   signal?: AbortSignal;
@@ -18,40 +22,9 @@ export interface Bundle {
   file(name: string): Promise<Uint8Array>;
 }
 
-function parseManifest(bytes: Uint8Array, place: string): Manifest {
-  let manifest: Manifest | undefined;
-  try {
-    manifest = JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    throw new UserError(`${place} is not JSON: it is damaged, or not a bundle's manifest.`);
-  }
-  if (manifest?.format !== BUNDLE_FORMAT)
-    throw new UserError(`${place} is not the manifest of an aec bundle.`);
-  if (manifest.version > BUNDLE_VERSION) {
-    throw new UserError(
-      `${place} has format version ${manifest.version}; this aec reads up to ${BUNDLE_VERSION}. Upgrade aec.`,
-    );
-  }
-  if (
-    !(
-      manifest.version &&
-      manifest.files &&
-      manifest.input?.shape &&
-      manifest.latent?.shape &&
-      manifest.priors
-    )
-  ) {
-    throw new UserError(`${place} is damaged: it lacks a field. Compile or copy the bundle again.`);
-  }
-  const stray = Object.keys(manifest.files).find((name) => !/^\w[\w.-]*$/.test(name));
-  if (stray !== undefined)
-    throw new UserError(`${place} names "${stray}", which is not a file of its own folder.`);
-  return manifest;
-}
-
 export async function openBundle(source: BundleSource): Promise<Bundle> {
   const read = (name: string, size?: number): Promise<Uint8Array> =>
-    source.read(name, size).catch((error: unknown) => {
+    source.read(name, size ?? MOST_MANIFEST_BYTES, size).catch((error: unknown) => {
       source.signal?.throwIfAborted();
       const mend =
         name === MANIFEST_FILE ? 'Name the folder that "aec compile" wrote' : "Copy the whole bundle";
@@ -77,6 +50,8 @@ export async function openBundle(source: BundleSource): Promise<Bundle> {
       if ((await source.sha256(bytes)) !== expected.sha256) {
         throw new UserError(`${place} was altered: its hash is not the manifest's. Copy the bundle again.`);
       }
+      const fault = name.endsWith(".onnx") && onnxFault(bytes);
+      if (fault) throw damaged(place, fault);
       return bytes;
     },
   };

@@ -22,6 +22,7 @@ export async function download(
   url: string | URL,
   { onProgress, signal }: DownloadOptions = {},
   size?: number,
+  most = Infinity,
 ): Promise<Uint8Array<ArrayBuffer>> {
   // A cached copy is revalidated, or a redeployed folder could mix old files with new ones.
   const response = await fetch(url, { signal, cache: "no-cache" });
@@ -34,6 +35,10 @@ export async function download(
   for (let part = await reader.read(); !part.done; part = await reader.read()) {
     parts.push(part.value);
     loaded += part.value.length;
+    if (loaded > most) {
+      await reader.cancel();
+      throw new Error(`it has over ${most} bytes`);
+    }
     onProgress?.({ file, loaded, total });
     signal?.throwIfAborted();
   }

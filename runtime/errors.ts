@@ -8,6 +8,11 @@ export class UserError extends AecError {
   override name = "UserError";
 }
 
+/** For a file of a bundle. */
+export function damaged(place: string, reason: string): UserError {
+  return new UserError(`${place} is damaged: ${reason}. Compile or copy the bundle again.`);
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

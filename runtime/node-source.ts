@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
+import { readFile, realpath, stat } from "node:fs/promises";
+import { join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { BundleSource } from "./bundle.ts";
 import type { DownloadOptions } from "./download.ts";
@@ -12,10 +12,25 @@ export function sha256(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("hex");
 }
 
+/** An unpacked archive can hold links to any file, and pipes or devices that never end. */
+export async function readInside(folder: string, name: string, most: number): Promise<Uint8Array> {
+  const [inside, path] = await Promise.all([realpath(folder), realpath(join(folder, name))]);
+  if (!path.startsWith(join(inside, sep)))
+    throw new Error('it is a link to a file outside its folder; "cp -RL" copies such files in');
+  const status = await stat(path);
+  if (!status.isFile()) throw new Error("it is not a plain file");
+  if (status.size > most) throw new Error(`it has over ${most} bytes`);
+  return readFile(path);
+}
+
 /** A folder, or a `file:`, `http:` or `https:` URL of one. */
 export function nodeSource(location: string | URL, options: DownloadOptions = {}): BundleSource {
   const text = String(location);
   if (/^https?:/.test(text) && URL.canParse(text)) return urlSource(new URL(text), options);
-  const locate = (name: string): string => join(text.startsWith("file:") ? fileURLToPath(text) : text, name);
-  return { locate, sha256, read: (name) => readFile(locate(name)) };
+  const folder = text.startsWith("file:") ? fileURLToPath(text) : text || ".";
+  return {
+    sha256,
+    locate: (name) => join(folder, name),
+    read: (name, most) => readInside(folder, name, most),
+  };
 }

@@ -1,13 +1,22 @@
 // Drawing latents, on the host. Row i has a stream of its own, so asking for more rows keeps the first ones.
 import type { LatentDescription, Manifest, PriorName } from "../schemas/manifest.ts";
-import { type FloatTensors, readSafetensors } from "../schemas/safetensors.ts";
+import type { FloatTensors } from "../schemas/safetensors.ts";
 import { range, sizeOf, type Tensor, type Tensors } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
 import { CodeContext } from "./code-context.ts";
 import { UserError } from "./errors.ts";
 import { Random } from "./random.ts";
+import { tensorFile } from "./tensor-file.ts";
 
 export const MIXTURE_FILE = "mixture.safetensors";
+
+const mixtureShapes = (width: number) => ({
+  weights: ["components"],
+  means: ["components", "rank"],
+  factors: ["components", "rank", "rank"],
+  basis: ["rank", width],
+  centre: [width],
+});
 
 /** z = centre + (meansₖ + factorsₖ · ε) · basis, for a component k drawn by its weight. */
 function drawFromMixture(
@@ -81,7 +90,8 @@ export async function drawLatents(
       shape,
     };
   }
-  const mixture = prior === "mixture" ? readSafetensors(await bundle.file(MIXTURE_FILE)) : undefined;
+  const mixture =
+    prior === "mixture" ? await tensorFile(bundle, MIXTURE_FILE, mixtureShapes(width)) : undefined;
   const data = new Float32Array(count * width);
   for (const [row, random] of streams.entries()) {
     const z = data.subarray(row * width, (row + 1) * width);

@@ -1,11 +1,11 @@
 // From a scorer's outputs to p-values, flags and reasons.
 import { DEFAULT_FALSE_ALARM_RATE, type InputDescription } from "../schemas/manifest.ts";
-import { readSafetensors } from "../schemas/safetensors.ts";
 import type { TableColumn } from "../schemas/table.ts";
 import { showShape, sizeOf, type Tensor, type Tensors } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
 import { cellOf } from "./tables/cells.ts";
 import { rounded } from "./tables/numbers.ts";
+import { tensorFile } from "./tensor-file.ts";
 
 export const CALIBRATION_FILE = "calibration.safetensors";
 
@@ -117,7 +117,8 @@ export async function scoreRows(
   const { input, files, falseAlarmRate: rate = DEFAULT_FALSE_ALARM_RATE } = bundle.manifest;
   const outputs = await ("scorer.onnx" in files ? run("scorer", { x }) : reconstructionScores(x, run));
   const heldOut =
-    calibrations.get(bundle) ?? readSafetensors(await bundle.file(CALIBRATION_FILE)).scores.data;
+    calibrations.get(bundle) ??
+    (await tensorFile(bundle, CALIBRATION_FILE, { scores: ["rows"] })).scores.data;
   calibrations.set(bundle, heldOut);
   const score = outputs.score.data as Float32Array;
   const limit = Math.max(rate, 1 / (1 + heldOut.length));

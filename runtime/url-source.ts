@@ -16,10 +16,10 @@ export function urlSource(folder: URL, options: DownloadOptions): BundleSource {
     sha256,
     signal: options.signal,
     locate: (name) => folder.origin + path(name),
-    read(name, size) {
+    read(name, most, size) {
       const url = new URL(folder);
       url.pathname = path(name);
-      return download(url, options, size);
+      return download(url, options, size, most);
     },
   };
 }

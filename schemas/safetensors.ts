@@ -28,14 +28,34 @@ export function writeSafetensors(tensors: FloatTensors): Uint8Array {
   return joinRows(safetensorsParts(tensors).map((data) => ({ data, shape: [data.length] }))).data;
 }
 
+function isCount(value: unknown): boolean {
+  return Number.isSafeInteger(value) && (value as number) >= 0;
+}
+
+/** Throws for a damaged file; the caller says which file it was. */
 export function readSafetensors(bytes: Uint8Array): FloatTensors {
-  const start = 8 + Number(new DataView(bytes.buffer, bytes.byteOffset).getBigUint64(0, true));
-  const entries: Record<string, Entry> = JSON.parse(new TextDecoder().decode(bytes.subarray(8, start)));
-  return mapValues(entries, ({ dtype, shape, data_offsets: [from, to] }, name) => {
-    const stored = bytes.subarray(start + from, start + to);
-    if (dtype !== "F32" || stored.length !== 4 * sizeOf(shape)) {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const start = bytes.length < 8 ? Infinity : 8 + Number(view.getBigUint64(0, true));
+  if (start > bytes.length) throw new Error("it ends inside its header");
+  const entries: Record<string, Partial<Entry> | null> = JSON.parse(
+    new TextDecoder().decode(bytes.subarray(8, start)),
+  );
+  if (!(entries instanceof Object)) throw new Error("its header lists no tensors");
+  // Tensors that shared their bytes could take any amount of memory.
+  let left = bytes.length - start;
+  return mapValues(entries, (entry, name) => {
+    const { dtype, shape, data_offsets: offsets } = entry ?? {};
+    if (
+      dtype !== "F32" ||
+      !Array.isArray(shape) ||
+      !Array.isArray(offsets) ||
+      ![...shape, ...offsets].every(isCount)
+    )
+      throw new Error(`"${name}" is not a float32 tensor`);
+    const [from, to] = offsets;
+    left -= to - from;
+    if (to - from !== 4 * sizeOf(shape) || start + to > bytes.length || left < 0)
       throw new Error(`the tensor "${name}" is not ${sizeOf(shape)} float32 values`);
-    }
-    return { data: new Float32Array(new Uint8Array(stored).buffer), shape };
+    return { data: new Float32Array(new Uint8Array(bytes.subarray(start + from, start + to)).buffer), shape };
   });
 }

@@ -1,7 +1,10 @@
 // What a bundle keeps so that it can be exported again and measured: its graphs as IR, and their weights.
 import type { Bundle } from "../../runtime/bundle.ts";
+import { AecError, damaged, messageOf } from "../../runtime/errors.ts";
+import { fields, parseJson } from "../../runtime/json-checks.ts";
+import { tensorFile } from "../../runtime/tensor-file.ts";
 import type { Manifest } from "../../schemas/manifest.ts";
-import { type FloatTensors, readSafetensors, writeSafetensors } from "../../schemas/safetensors.ts";
+import { type FloatTensors, writeSafetensors } from "../../schemas/safetensors.ts";
 import { mapValues, type Tensors } from "../../schemas/tensor.ts";
 import { type Graph, inputsOf } from "../3-graph/ir.ts";
 import { restoreGraph, type StoredGraph, storeGraph } from "../3-graph/serialize.ts";
@@ -38,12 +41,44 @@ export function sourceFiles({ graphs, weights }: ModelSource): Files {
   };
 }
 
+const present = fields({});
+const missingGraph = fields({
+  encoder: present,
+  decoder: fields({ reconstruction: present }),
+  diagnostics: fields({ code: present, spread: present }),
+});
+
+function parseGraphs(bytes: Uint8Array): Record<string, Graph> {
+  try {
+    const stored = parseJson(bytes);
+    if (present(stored) !== undefined) throw new Error("it is not a JSON object");
+    const graphs = mapValues(stored as Record<string, StoredGraph>, restoreGraph);
+    const missing = missingGraph(graphs);
+    if (missing !== undefined) throw new Error(`"${missing}" is missing`);
+    return graphs;
+  } catch (error) {
+    throw damaged(GRAPHS_FILE, messageOf(error).replace(/\.$/, ""));
+  }
+}
+
 export async function readSource(bundle: Bundle): Promise<ModelSource> {
-  const stored: Record<string, StoredGraph> = JSON.parse(
-    new TextDecoder().decode(await bundle.file(GRAPHS_FILE)),
-  );
+  const graphs = parseGraphs(await bundle.file(GRAPHS_FILE));
+  // An input is a weight unless it has an axis for the batch.
+  const shapes = Object.values(graphs)
+    .flatMap(inputsOf)
+    .filter(({ shape }) => shape.every((extent) => extent >= 0))
+    .map(({ attrs, shape }) => [attrs.name, shape]);
   return {
-    graphs: mapValues(stored, restoreGraph) as unknown as ModelGraphs,
-    weights: readSafetensors(await bundle.file(WEIGHTS_FILE)),
+    graphs: graphs as unknown as ModelGraphs,
+    weights: await tensorFile(bundle, WEIGHTS_FILE, Object.fromEntries(shapes)),
   };
+}
+
+/** Stored graphs can be well formed and still not fit each other or the manifest, which shows only when they run. */
+export function blameSource(error: unknown): never {
+  if (error instanceof AecError) throw error;
+  throw new AecError(
+    `${GRAPHS_FILE} could not be run (${messageOf(error)}). The bundle is damaged, or this is a fault in aec.`,
+    { cause: error },
+  );
 }

@@ -1,5 +1,5 @@
 // A vector codec at work: its two graphs, with quantising and entropy coding between them.
-import { readSafetensors } from "../../schemas/safetensors.ts";
+
 import { range, type Tensor } from "../../schemas/tensor.ts";
 import type { Bundle } from "../bundle.ts";
 import type { Engine } from "../engine.ts";
@@ -7,7 +7,8 @@ import { within } from "../errors.ts";
 import { Graphs } from "../graphs.ts";
 import { type BlockRange, type Coder, type CompressResult, type CompressTask, rowsIn } from "./coder.ts";
 import { squaredDistances, sumErrors, unitRows } from "./distances.ts";
-import { type ActiveSet, ENTROPY_FILE, EntropyModel, type EntropyTensors } from "./entropy-model.ts";
+import { readEntropyTensors } from "./entropy-file.ts";
+import { type ActiveSet, EntropyModel, type EntropyTensors } from "./entropy-model.ts";
 import { codeToSize, type Work } from "./rate-control.ts";
 import { codeRowToSize, codeToErrors } from "./row-bounds.ts";
 import { RowDecoder } from "./row-decoder.ts";
@@ -158,7 +159,7 @@ class QuantizedCoder implements Coder {
 
 export async function openQuantizedCoder(bundle: Bundle, engine: Engine): Promise<Coder> {
   const { latent } = bundle.manifest;
-  const tensors = readSafetensors(await bundle.file(ENTROPY_FILE)) as EntropyTensors;
+  const tensors = await readEntropyTensors(bundle);
   return new QuantizedCoder(
     tensors,
     latent.kind === "quantized" && latent.metric === "cosine",

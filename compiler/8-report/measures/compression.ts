@@ -2,12 +2,11 @@
 import { Float16Array } from "@petamoriken/float16";
 import { openBundle } from "../../../runtime/bundle.ts";
 import { unitRows } from "../../../runtime/codec/distances.ts";
-import { ENTROPY_FILE } from "../../../runtime/codec/entropy-model.ts";
+import { readEntropyTensors } from "../../../runtime/codec/entropy-file.ts";
 import { UserError } from "../../../runtime/errors.ts";
 import { load } from "../../../runtime/node.ts";
 import { nodeEngine } from "../../../runtime/node-engine.ts";
 import { nodeSource } from "../../../runtime/node-source.ts";
-import { readSafetensors } from "../../../schemas/safetensors.ts";
 import { sliceRows } from "../../../schemas/tensor.ts";
 import { readNumbers } from "../../2-data/binary.ts";
 import { Algebra, type Matrix } from "../../5-training/codec/algebra.ts";
@@ -86,7 +85,7 @@ export async function measureCodec(location: string, given: Matrix): Promise<Mea
   try {
     const { latent, files } = model.manifest;
     const { bytes: own, metric } = latent as Extract<typeof latent, { kind: "quantized" }>;
-    const { centre } = readSafetensors(await (await openBundle(nodeSource(location))).file(ENTROPY_FILE));
+    const { centre } = await readEntropyTensors(await openBundle(nodeSource(location)));
     const x = metric === "cosine" ? { data: unitRows(given.data, features), shape: given.shape } : given;
     const judge = await fidelityJudge(x, centre.data, algebra);
     const sizes = SHARES.map((share) => share * own).filter(
