@@ -1,5 +1,5 @@
 import type { Device } from "../runtime/engine.ts";
-import { UserError } from "../runtime/errors.ts";
+import { AecError, messageOf, UserError } from "../runtime/errors.ts";
 import { nodeEngine } from "../runtime/node-engine.ts";
 import { MIXTURE_FILE } from "../runtime/priors.ts";
 import type { Precision } from "../schemas/manifest.ts";
@@ -27,6 +27,7 @@ import { sourceFiles } from "./7-export/source.ts";
 import { verifyExport } from "./7-export/verify.ts";
 import type { Measures } from "./8-report/measures/measure.ts";
 import { writeReport } from "./8-report/report.ts";
+import { rowsPerPass } from "./limits.ts";
 import { loadModel, type PlanOptions, planModel } from "./plan.ts";
 
 export interface CompileOptions extends PlanOptions, Observer, ResumeOptions {
@@ -86,6 +87,14 @@ export async function compile(model: Model | string, options: CompileOptions = {
   );
 }
 
+/** In the words of V8, onnxruntime and TensorFlow. */
+function explainOutOfMemory(error: unknown): never {
+  if (!/allocation failed|Failed to allocate|bad_alloc|OOM when/.test(messageOf(error))) throw error;
+  throw new AecError("training ran out of memory. Lower train.batchSize, or narrow the model.", {
+    cause: error,
+  });
+}
+
 async function build(
   job: Required<Job>,
   out: string,
@@ -94,9 +103,12 @@ async function build(
 ): Promise<CompileResult> {
   const { dataset, split, backend, observer, checkpoint } = job;
   const say = (message: string): void => observer.onMessage?.(message);
-  const trained = await train(job);
+  const trained = await train(job).catch(explainOutOfMemory);
   const graphs = onnxFiles(trained);
-  const probe = inferenceInputs(job, split.validation.subarray(0, PROBE_ROWS));
+  const probe = inferenceInputs(
+    job,
+    split.validation.subarray(0, rowsPerPass(dataset.input.shape, PROBE_ROWS)),
+  );
   const cpu = await nodeEngine("cpu");
   const difference = await verifyExport(trained, graphs, probe, backend, cpu);
   say(`The exported graphs match the trained model to ${difference.toExponential(0)}.`);

@@ -1,9 +1,10 @@
 // From what the user gave to a network fitted to its data. Every mistake that can be found before training is.
 
 import { dirname, isAbsolute, join } from "node:path";
-import { UserError, within } from "../runtime/errors.ts";
-import type { ModelSpec } from "../schemas/model-spec.ts";
+import { within } from "../runtime/errors.ts";
+import type { LayerSpec, ModelSpec } from "../schemas/model-spec.ts";
 import type { Spelling } from "../schemas/table.ts";
+import { sizeOf } from "../schemas/tensor.ts";
 import type { Model } from "./1-dsl/model.ts";
 import { resolveSpec } from "./1-dsl/resolve.ts";
 import { type DataSource, type Dataset, type LabelSource, loadDataset } from "./2-data/dataset.ts";
@@ -11,12 +12,15 @@ import { isNamedSet } from "./2-data/named-sets.ts";
 import { shuffleBuffer } from "./2-data/shuffle-buffer.ts";
 import { refuseTooFewRows, type Split, splitRows } from "./2-data/split.ts";
 import { type DataSummary, summarise } from "./2-data/summary.ts";
+import { sorted } from "./3-graph/ir.ts";
 import { summariseLayers } from "./4-network/inference.ts";
 import { type Network, planNetwork } from "./4-network/network.ts";
 import { autoencoderObjective, scaledInput } from "./4-network/objective.ts";
 import { Scope } from "./4-network/scope.ts";
 import { stageObjective } from "./4-network/stacking.ts";
 import { sampleRows } from "./5-training/codec/sizes.ts";
+import { batchSizeFor } from "./5-training/recipe.ts";
+import { refuseLargeRow, refusePast } from "./limits.ts";
 
 export interface PlanOptions extends Spelling {
   /** Columns of a table to leave out, beside the model's. */
@@ -42,8 +46,19 @@ export interface LoadedModel {
   data?: { dataset: Dataset; split: Split; summary: DataSummary };
 }
 
-/** Weights, their two moments and a gradient must fit in memory, and the weights in one protobuf. */
-const MOST_PARAMETERS = 200_000_000;
+function countLayers(layers: readonly LayerSpec[]): number {
+  return layers.reduce(
+    (count, layer) => count + 1 + (layer.kind === "residual" ? countLayers(layer.layers) : 0),
+    0,
+  );
+}
+
+function refuseLargeSpec({ input, encoder, decoder = [], train }: ModelSpec): void {
+  within("input.shape", () => refuseLargeRow(input.shape ?? []));
+  refusePast("layers", countLayers([...encoder, ...decoder]), "the model has # layers", "Use fewer");
+  const epochs = Math.max(train.epochs ?? 0, train.pretrain?.epochs ?? 0);
+  refusePast("epochs", epochs, "# epochs are asked for", "Ask for fewer");
+}
 
 /** `model` is a model, or the path of a file whose default export is one. */
 export async function loadModel(model: Model | string, options: PlanOptions): Promise<LoadedModel> {
@@ -57,6 +72,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
     resolveSpec({ ...stated, train: { ...stated.train, epochs, seed } }),
   );
   const spec = { ...stated, train, ignore: [...stated.ignore, ...(options.ignore ?? [])] };
+  within(name, () => refuseLargeSpec(spec));
 
   const besideModel = (path?: string): string | undefined =>
     path === undefined || isNamedSet(path) || isAbsolute(path) ? path : join(dirname(name), path);
@@ -88,19 +104,23 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   return { name, written, spec, data: { dataset, split, summary: summarise(dataset, split.training) } };
 }
 
-export function planModel({ name, spec }: LoadedModel, summary: DataSummary): Network {
+export function planModel({ name, spec, data }: LoadedModel, summary: DataSummary): Network {
   return within(name, () => {
     const network = planNetwork(spec, summary);
     const parameters = summariseLayers(network).reduce((total, layer) => total + layer.parameters, 0);
-    if (parameters > MOST_PARAMETERS) {
-      throw new UserError(
-        `the model has ${parameters.toLocaleString("en")} parameters, and the limit is ${MOST_PARAMETERS.toLocaleString("en")}. Narrow it, or use convolutions.`,
-      );
-    }
+    refusePast("parameters", parameters, "the model has # parameters", "Narrow it, or use convolutions");
     // Tracing runs the penalties, and users' layers as they are in training.
     const scope = new Scope("training");
-    const x = scaledInput(network, scope, 2);
-    autoencoderObjective(network, spec, scope, x);
+    const batch = data ? batchSizeFor(spec.train, data.split.stream?.rows ?? data.split.training.length) : 2;
+    const x = scaledInput(network, scope, batch);
+    const { loss } = autoencoderObjective(network, spec, scope, x);
+    const largest = sorted([loss]).reduce((most, { shape }) => Math.max(most, sizeOf(shape)), 0);
+    refusePast(
+      "batchValues",
+      largest,
+      `a batch of ${batch} rows needs an array of # values`,
+      "Lower train.batchSize, or narrow the model",
+    );
     if (spec.train.pretrain)
       for (const index of network.stages.keys()) stageObjective(network, index, scope, x);
     return network;

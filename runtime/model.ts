@@ -64,6 +64,7 @@ type GraphName = "encoder" | "decoder" | "prior" | "scorer";
 const VALUES_PER_RUN = 2 ** 18;
 /** Inputs up to this many values are copied as a call starts, so that the caller may refill its array at once. */
 const MOST_COPIED = 2 ** 20;
+const MOST_SAMPLED = 2 ** 30;
 
 /** A loaded bundle. Each graph is read when it is first used. */
 export class Model {
@@ -181,6 +182,11 @@ export class Model {
   #cycleLabels(count: number, options: SampleOptions): SampleOptions {
     if (!Number.isInteger(count) || count < 0)
       throw new UserError(`cannot draw ${count} samples. Give a whole number.`);
+    const { input, latent } = this.manifest;
+    if (count * Math.max(sizeOf(input.shape), sizeOf(latent.shape)) > MOST_SAMPLED)
+      throw new UserError(
+        `${count} samples would take more than 4 GiB, which is the limit. Draw fewer, with a seed for each part.`,
+      );
     const labels = this.manifest.condition?.labels;
     if (!labels || options.condition !== undefined) return options;
     return { ...options, condition: range(count).map((row) => labels[row % labels.length]) };

@@ -79,8 +79,9 @@ export async function drawLatents(
   }
   const shape = [count, ...latent.shape];
   const width = sizeOf(latent.shape);
-  const streams = range(count).map((row) => new Random(seed, "sample", row));
+  const streamOf = (row: number): Random => new Random(seed, "sample", row);
   if (latent.kind === "codebook") {
+    const streams = range(count).map(streamOf);
     if (prior === "learned")
       return { data: await drawLearned(bundle.manifest, latent.size, streams, runPrior), shape };
     return {
@@ -93,7 +94,8 @@ export async function drawLatents(
   const mixture =
     prior === "mixture" ? await tensorFile(bundle, MIXTURE_FILE, mixtureShapes(width)) : undefined;
   const data = new Float32Array(count * width);
-  for (const [row, random] of streams.entries()) {
+  for (let row = 0; row < count; row++) {
+    const random = streamOf(row);
     const z = data.subarray(row * width, (row + 1) * width);
     if (mixture) drawFromMixture(mixture, random, z);
     else if (prior === "uniform") random.uniforms(z);

@@ -21,6 +21,7 @@ import {
   type Tensors,
   takeRows,
 } from "../../schemas/tensor.ts";
+import { refuseLargeRow } from "../limits.ts";
 import { listImages } from "./images/listing.ts";
 import { isNamedSet } from "./named-sets.ts";
 import { checksumOf, readArray, readSample, type Sample, type SampleOptions } from "./read.ts";
@@ -75,6 +76,7 @@ export function describeInput(tensor: Tensor, stated: ModelSpec["input"]): Input
       `the shape is ${showShape(tensor.shape)}, but data is ${choices}. Reshape it, or state input: { shape } in the model.`,
     );
   }
+  refuseLargeRow(given);
   const kind = stated.kind ?? inferKind(tensor, stated.shape);
   if (kind === "table")
     throw new UserError(

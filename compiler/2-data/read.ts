@@ -1,8 +1,9 @@
 // A source's array in memory: all of it, or a sample.
 import { crc32 } from "node:zlib";
-import { UserError } from "../../runtime/errors.ts";
+import { UserError, within } from "../../runtime/errors.ts";
 import { Random } from "../../runtime/random.ts";
 import { bytesOf, sizeOf, type Tensor, type TensorData } from "../../schemas/tensor.ts";
+import { refuseLargeRow } from "../limits.ts";
 import { RowBuffer } from "./row-buffer.ts";
 import {
   arrayShape,
@@ -49,6 +50,7 @@ async function sample(source: RowSource, options: SampleOptions): Promise<Sample
   const { mostRows = (_, bytes) => Math.min(BUFFER_BYTES / bytes, BUFFER_ROWS), seed = 0, check } = options;
   const random = new Random(seed, "reservoir");
   const shape = arrayShape(source);
+  within(source.name, () => refuseLargeRow(shape));
   const width = sizeOf(shape);
   let buffer: RowBuffer | undefined;
   let [total, limit, checksum] = [0, Infinity, 0];

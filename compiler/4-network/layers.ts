@@ -6,6 +6,7 @@ import { BATCH, type Node, paddingAfter, sorted, type Window } from "../3-graph/
 import * as ops from "../3-graph/ops.ts";
 import { folded } from "../3-graph/passes/fold-constants.ts";
 import { convolutionWindow, poolingWindow } from "../3-graph/windows.ts";
+import { refusePast } from "../limits.ts";
 import { activations } from "./activations.ts";
 import { applyBlocks, type Block, type Site, siteAfter } from "./block.ts";
 import { filled, Scope, uniform } from "./scope.ts";
@@ -30,6 +31,16 @@ function perAxis(option: string, value: number | number[], positions: Shape, { s
   );
 }
 
+function refuseLargeWindow({ large, small, kernel }: Window, channels: number): void {
+  const values = Math.max(sizeOf(large) * channels, sizeOf(small) * sizeOf(kernel));
+  refusePast(
+    "layerValues",
+    values,
+    "it covers # values for each row",
+    "Use a smaller window or fewer channels",
+  );
+}
+
 function convolution(layer: OfKind<LayerSpec, "conv" | "convTranspose">, site: Site): Block {
   const [positions, channels] = featureMap(layer.kind, site);
   const kernel = perAxis("kernel", layer.kernel, positions, site);
@@ -41,6 +52,7 @@ function convolution(layer: OfKind<LayerSpec, "conv" | "convTranspose">, site: S
   if (window.small.some((extent) => extent < 1)) {
     throw new UserError(`the kernel ${showShape(kernel)} does not fit: ${site.source}. Use padding: "same".`);
   }
+  refuseLargeWindow(window, layer.kind === "conv" ? channels : layer.filters);
   return new WeightedBlock(
     site.name,
     convolutionMap(layer.kind, window, channels, layer.filters),
@@ -70,7 +82,9 @@ function pooling(layer: OfKind<LayerSpec, "maxPool" | "avgPool" | "upsample">, s
   const [positions, channels] = featureMap(layer.kind, site);
   const tile = perAxis("size", layer.size, positions, site);
   const large = layer.kind === "upsample" ? positions.map((extent, axis) => extent * tile[axis]) : positions;
-  return resampling(layer.kind, poolingWindow(large, tile), channels);
+  const window = poolingWindow(large, tile);
+  refuseLargeWindow(window, channels);
+  return resampling(layer.kind, window, channels);
 }
 
 function reshaping(from: Shape, to: Shape): Block {

@@ -6,6 +6,7 @@ import type { Graph } from "../3-graph/ir.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
 import type { Network } from "../4-network/network.ts";
 import { type Backend, withSession } from "../6-backends/backend.ts";
+import { rowsPerPass } from "../limits.ts";
 import type { Checkpoint } from "./checkpoint/checkpoint.ts";
 import type { Observer } from "./fit.ts";
 
@@ -39,7 +40,7 @@ export function overTrainingRows(
 
 /** The outputs for all `rows`, with their `condition` if there is one. */
 export function overRows(job: Job, graph: Graph, weights: Tensors, rows: Int32Array): Promise<Tensors> {
-  const size = 256;
+  const size = rowsPerPass(job.network.input.shape, 256);
   return withSession(job.backend, bind(graph, weights), async (session) => {
     const parts: Tensors[] = [];
     for (let start = 0; start < rows.length; start += size) {

@@ -18,12 +18,13 @@ function defaultRate(optimizer: Recipe["optimizer"], fanIns: readonly number[]):
   return Math.min(4e-3, 4.5 / fanIns.reduce((total, fanIn) => total + fanIn, 0));
 }
 
+export function batchSizeFor(spec: TrainingSpec, rows: number): number {
+  return Math.min(rows, spec.batchSize ?? Math.min(128, Math.max(16, 2 ** Math.floor(Math.log2(rows / 16)))));
+}
+
 /** `fanIns` are those of the weighted layers that train together. */
 export function chooseRecipe(spec: TrainingSpec, rows: number, fanIns: readonly number[]): Recipe {
-  const batchSize = Math.min(
-    rows,
-    spec.batchSize ?? Math.min(128, Math.max(16, 2 ** Math.floor(Math.log2(rows / 16)))),
-  );
+  const batchSize = batchSizeFor(spec, rows);
   const enough = Math.ceil(FEWEST_STEPS / Math.ceil(rows / batchSize));
   return {
     ...spec,

@@ -1,6 +1,6 @@
 // From a task to the graph of one training step, and to that step's inputs.
 import { Random } from "../../runtime/random.ts";
-import { mapValues, range, sizeOf, type Tensors } from "../../schemas/tensor.ts";
+import { mapValues, range, type Shape, sizeOf, type Tensors } from "../../schemas/tensor.ts";
 import { gradients } from "../3-graph/gradient.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
 import type { Objective } from "../4-network/objective.ts";
@@ -13,6 +13,8 @@ import type { Recipe } from "./recipe.ts";
 export interface Task {
   /** Shown in progress; it also keys the task's random streams. */
   label: string;
+  /** Where rows can be large. */
+  rowShape?: Shape;
   trace(scope: Scope, batchSize: number): Objective;
   /** The graph's inputs for these rows, each `[rows, ...]`. The next call may overwrite them. */
   batch(rows: Int32Array): Tensors;

@@ -44,6 +44,7 @@ function taskOf(
   let memory: TensorData | undefined;
   return {
     label,
+    rowShape: network.input.shape,
     trace: (scope, batch) => objective(scope, scaledInput(network, scope, batch, dtypeOf(dataset.rows.data))),
     batch: (rows) => {
       const batch = takeBatch(dataset, rows, network.spec.conditional, memory);

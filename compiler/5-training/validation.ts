@@ -1,6 +1,7 @@
 import { mapValues, range, type Tensors } from "../../schemas/tensor.ts";
 import { Scope } from "../4-network/scope.ts";
 import type { Backend } from "../6-backends/backend.ts";
+import { rowsPerPass } from "../limits.ts";
 import type { Recipe } from "./recipe.ts";
 import { hostFeeds, initialValues, type Task } from "./step.ts";
 
@@ -16,7 +17,7 @@ export async function createValidator(
   { batchSize, seed }: Recipe,
   backend: Backend,
 ): Promise<Validator> {
-  const batches = Math.ceil(rows.length / Math.max(batchSize, 128));
+  const batches = Math.ceil(rows.length / Math.max(batchSize, rowsPerPass(task.rowShape ?? [], 128)));
   const size = Math.floor(rows.length / batches);
   const scope = new Scope("validation");
   const session = await backend.compile({ loss: task.trace(scope, size).loss });

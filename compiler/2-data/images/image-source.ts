@@ -5,6 +5,7 @@ import { fromRgba, isPicture } from "../../../runtime/pixels.ts";
 import { toFloats } from "../../../runtime/rows.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
 import { joinRows, type Shape, showShape, type Tensor } from "../../../schemas/tensor.ts";
+import { LIMITS } from "../../limits.ts";
 import { rowsPerBatch } from "../stream/batch.ts";
 import type { RowSource, SourceBatch } from "../stream/source.ts";
 import type { ImageListing } from "./listing.ts";
@@ -29,6 +30,10 @@ function unreadable(file: string): (error: unknown) => never {
     const reason = messageOf(error)
       .split("\n")[0]
       .replace(/[\s:]+$/, "");
+    if (/pixel limit/.test(reason))
+      throw new UserError(
+        `${file} has more than ${LIMITS.pixels.toLocaleString("en")} pixels, which is the limit. Scale it down, or remove it.`,
+      );
     throw new UserError(
       `${file} cannot be read as an image (${reason}). Save it as PNG, JPEG or WebP, or remove it.`,
     );
@@ -43,7 +48,8 @@ function* inGroups<Item>(items: Item[], size: number): Generator<Item[]> {
 async function chooseShape(sharp: Sharp, files: string[]): Promise<Shape> {
   const counts = new Map<string, number>();
   let channels = 1;
-  const header = (file: string): Promise<Metadata> => sharp(file).metadata().catch(unreadable(file));
+  const header = (file: string): Promise<Metadata> =>
+    sharp(file, { limitInputPixels: LIMITS.pixels }).metadata().catch(unreadable(file));
   for (const group of inGroups(files, OPEN_AT_ONCE)) {
     for (const { autoOrient, channels: stored } of await Promise.all(group.map(header))) {
       const size = `${autoOrient.height} ${autoOrient.width}`;
@@ -62,7 +68,7 @@ async function chooseShape(sharp: Sharp, files: string[]): Promise<Shape> {
 async function readImage(sharp: Sharp, file: string, shape: Shape): Promise<Tensor> {
   const [height, width, channels] = shape;
   // Cameras' files often draw a warning, and are whole all the same.
-  const rgba = await sharp(file, { autoOrient: true, failOn: "error" })
+  const rgba = await sharp(file, { autoOrient: true, failOn: "error", limitInputPixels: LIMITS.pixels })
     .resize(width, height, { fit: "cover" })
     .toColourspace("srgb")
     .ensureAlpha()
