@@ -41,7 +41,7 @@ export interface Description {
   loss: number;
 }
 
-type Stored = Description & { tensors: Record<string, { dtype: DType; shape: Shape }> };
+export type StoredDescription = Description & { tensors: Record<string, { dtype: DType; shape: Shape }> };
 
 /** description.json, and each tensor's bytes in a file of its name. */
 export function writeDescription(folder: string, description: Description, tensors: Tensors): void {
@@ -52,7 +52,7 @@ export function writeDescription(folder: string, description: Description, tenso
 }
 
 export function readDescription(folder: string): Description & { tensor(name: string): Tensors[string] } {
-  const stored: Stored = JSON.parse(readFileSync(join(folder, "description.json"), "utf8"));
+  const stored: StoredDescription = JSON.parse(readFileSync(join(folder, "description.json"), "utf8"));
   return {
     ...stored,
     tensor(name) {

@@ -2,9 +2,14 @@
 import { mkdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { printTable } from "../../compiler/9-cli/terminal.ts";
+import { codecRaces } from "./codec.ts";
+import { inferenceRaces } from "./inference.ts";
 import { type Goal, type Race, type Result, runSides } from "./race.ts";
+import { scoringRaces } from "./scoring.ts";
 import { OUT } from "./sides.ts";
+import { startUpRaces } from "./start-up.ts";
 import { stepRaces } from "./steps.ts";
+import { toLossRaces } from "./to-loss.ts";
 
 const USAGE = `Usage: npm run bench -- DATA [PATTERN...] [options]
 A row runs if its name matches any PATTERN.
@@ -69,7 +74,7 @@ async function lines(race: Race): Promise<string[][]> {
   );
 }
 
-const races = [stepRaces]
+const races = [stepRaces, toLossRaces, inferenceRaces, codecRaces, scoringRaces, startUpRaces]
   .flatMap((group) => group(dataFolder))
   .filter(({ name }) => patterns.length === 0 || patterns.some((pattern) => name.match(pattern)));
 mkdirSync(OUT, { recursive: true });

@@ -13,6 +13,7 @@ import type { DataSource } from "../../compiler/2-data/dataset.ts";
 import type { Job } from "../../compiler/5-training/job.ts";
 import { type LoadedModel, loadModel, planModel } from "../../compiler/plan.ts";
 import { Random } from "../../runtime/random.ts";
+import { toFloats } from "../../runtime/rows.ts";
 import { range, type Shape, sizeOf, type Tensor } from "../../schemas/tensor.ts";
 import { mnist } from "../image-sets.ts";
 import convVae from "../models/conv-vae.ts";
@@ -59,6 +60,11 @@ export const networks: Record<string, Timed> = {
   vae: { model: vae, batchSize: 128, data: digits },
   "odd-32": { ...odd, batchSize: 32 },
   "odd-512": { ...odd, batchSize: 512 },
+  odd: {
+    model: { ...odd.model, likelihood },
+    batchSize: 128,
+    data: () => toFloats(pixels([4000, 601]), { fromBytes: true }),
+  },
   small: {
     model: autoencoder({ encoder: [dense(64, "relu")], latent: gaussian(8), likelihood: "squaredError" }),
     batchSize: 64,
@@ -102,10 +108,10 @@ export const networks: Record<string, Timed> = {
 };
 
 /** With the peers' optimiser, and more epochs than will be run. */
-export async function plan(name: string, dataFolder: string): Promise<Planned> {
+export async function plan(name: string, dataFolder: string, rows?: Tensor): Promise<Planned> {
   const { model, batchSize, data } = networks[name];
   const train = { batchSize, optimizer: "adam", learningRate: 1e-3, epochs: 10_000 } as const;
-  const loaded = await loadModel({ ...model, train }, { data: data(dataFolder) });
+  const loaded = await loadModel({ ...model, train }, { data: rows ?? data(dataFolder) });
   const { dataset, split, summary } = loaded.data as NonNullable<LoadedModel["data"]>;
   return { network: planModel(loaded, summary), dataset, split };
 }

@@ -11,25 +11,35 @@ import type { Side } from "./race.ts";
 export const OUT = "bench/out/all";
 const WARM_UP_MILLISECONDS = 300;
 
+/** Worked out as a side starts, so that a side that is left out costs nothing. */
+type Arguments = () => Promise<string[]> | string[];
+
 /** A whole command for each round. `millisecondsOf` may leave out work that only the benchmark asks of it. */
 export function command(
   name: string,
-  words: string[],
+  words: Arguments,
   millisecondsOf = (run: Run): number => 1000 * run.seconds,
 ): Side {
   const runs: Run[] = [];
+  let given: string[];
   const runner = {
     async round() {
-      runs.push(timed(...words));
+      runs.push(timed(...given));
       return millisecondsOf(runs[runs.length - 1]);
     },
     stop: async () => Math.max(...runs.map(({ megabytes }) => megabytes)),
   };
-  return { name, start: async () => runner };
+  return {
+    name,
+    async start() {
+      given = await words();
+      return runner;
+    },
+  };
 }
 
 /** A process that stays: it answers each line of milliseconds with a line of its time for one piece of work. */
-function worker(name: string, words: () => Promise<string[]>): Side {
+export function worker(name: string, words: Arguments): Side {
   return {
     name,
     async start() {
@@ -55,8 +65,6 @@ function worker(name: string, words: () => Promise<string[]>): Side {
   };
 }
 
-type Arguments = () => Promise<string[]> | string[];
-
 export function python(environment: string, script: string): string[] {
   return [`.tools/${environment}/bin/python`, "-W", "ignore", `bench/peers/${script}.py`];
 }
@@ -68,7 +76,7 @@ export function pythonWorker(name: string, environment: string, script: string, 
 /** A file of workers/, as plain JavaScript that imports the built package: a loader would add time and memory. */
 export function nodeWorker(name: string, script: string, given: Arguments): Side {
   return worker(name, async () => {
-    const file = `${OUT}/workers/${name.replace(/\W+/g, "-")}.js`;
+    const file = `${OUT}/workers/${script}.js`;
     const resolveId = (id: string, importer = "."): { id: string; external: "absolute" } | undefined => {
       const path = relative(".", resolve(dirname(importer), id));
       if (/^(compiler|runtime|schemas)\//.test(path))
@@ -86,11 +94,11 @@ export function nodeWorker(name: string, script: string, given: Arguments): Side
   });
 }
 
-/** The first call's result, for work that several sides or races share. */
-export function shared<Value>(make: () => Promise<Value>): () => Promise<Value> {
-  let made: Promise<Value> | undefined;
-  return () => {
-    made ??= make();
-    return made;
+/** Keeps the first result for each name, for work that several sides or races share. */
+export function shared<Value>(make: (name: string) => Value): (name: string) => Value {
+  const made = new Map<string, Value>();
+  return (name) => {
+    if (!made.has(name)) made.set(name, make(name));
+    return made.get(name) as Value;
   };
 }

@@ -24,20 +24,18 @@ function operations({ network }: Planned, batchSize: number): number {
 }
 
 export function stepRaces(dataFolder: string): Race[] {
-  const described = (name: string, ...rest: string[]): (() => Promise<string[]>) =>
-    shared(async () => {
-      await describe(await plan(name, dataFolder), `${OUT}/${name}`);
-      return [`${OUT}/${name}`, ...rest];
-    });
+  const described = shared(async (name) => {
+    await describe(await plan(name, dataFolder), `${OUT}/${name}`);
+    return `${OUT}/${name}`;
+  });
   const ours = (name: string, backend: string): Side =>
     nodeWorker("aec", "aec-steps", () => [dataFolder, name, backend]);
 
   /** XLA's convolutions on a CPU are slower still inside a scan. */
   const race = (kind: string, name: string, goals: Goal[], jax: "jit" | "scan"): Race => {
-    const folder = described(name);
     const peer = (label: string, environment: string, setting: string): Side =>
       pythonWorker(`${label} ${setting}`, environment, `${environment}_steps`, async () => [
-        ...(await folder()),
+        await described(name),
         setting,
       ]);
     return {
@@ -75,5 +73,13 @@ export function stepRaces(dataFolder: string): Race[] {
     ...["contractive-one", "contractive-deep"].map((name) =>
       race("penalised", name, [{ against: /PyTorch/, ratio: 2 }, { against: /JAX/ }], "scan"),
     ),
+    ...["vae", "table", "conv-vae"].map((name) => ({
+      name: `tfjs backend: ${name}`,
+      goals: [{ against: /fit/, ratio: 1 }],
+      sides: async () => [
+        ours(name, "tfjs"),
+        nodeWorker("tfjs fit", "tfjs-fit", async () => [await described(name)]),
+      ],
+    })),
   ];
 }

@@ -1,4 +1,4 @@
-// Decoders in Chromium, on one WebAssembly thread: aec beside TensorFlow.js, in turns; and the precisions' size and error.
+// What a page fetches and how soon it draws, with aec and with TensorFlow.js; and the precisions' size and error.
 // Usage: npm run bench:browser [-- IMAGES]. The models train once, on IMAGES or fashion-sample, into bench/out.
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -9,15 +9,13 @@ import { printTable } from "../../compiler/9-cli/terminal.ts";
 import { compile, exportBundle } from "../../compiler/index.ts";
 import { range } from "../../schemas/tensor.ts";
 import { hostFolder, launchChromium } from "../../test/support/browser.ts";
+import { median } from "../timing.ts";
 import { buildSite, contestants } from "./site.ts";
 
 const OUT = "bench/out/browser";
-const ROUNDS = 5;
-const ROUND_MILLISECONDS = 250;
 const LOADS = 3;
 const BROADBAND = { offline: false, latency: 20, downloadThroughput: 50e6 / 8, uploadThroughput: -1 };
 
-const median = (values: number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 const browser = await launchChromium({ optimised: true });
 
 /** With an empty cache. */
@@ -40,29 +38,6 @@ async function firstPicture(url: string, network?: typeof BROADBAND): Promise<st
   return `${median(times).toFixed(0)} ms`;
 }
 
-async function race(pages: Page[], rows: number): Promise<string[]> {
-  const [ours, theirs] = await Promise.all(
-    pages.map((page) => page.evaluate((n) => contestant.decode(n), rows)),
-  );
-  if (!ours.every((value, index) => Math.abs(value - theirs[index]) < 1e-4))
-    throw new Error("the two decoders disagree");
-  const times: number[][] = [[], []];
-  // The first two rounds warm the compilers up.
-  for (const _ of range(ROUNDS + 2)) {
-    for (const [index, page] of pages.entries())
-      times[index].push(
-        await page.evaluate(([n, time]) => contestant.time(n, time), [rows, ROUND_MILLISECONDS]),
-      );
-  }
-  const [aec, tfjs] = times.map((each) => median(each.slice(2)));
-  return [
-    `Batch ${rows}`,
-    `${aec.toPrecision(3)} ms`,
-    `${tfjs.toPrecision(3)} ms`,
-    `${(tfjs / aec).toFixed(2)}× (target 2×)`,
-  ];
-}
-
 async function compare(name: string): Promise<void> {
   const [bundle, site] = [join(OUT, `${name}.aec`), join(OUT, name)];
   if (!existsSync(bundle))
@@ -76,12 +51,12 @@ async function compare(name: string): Promise<void> {
     const sizes = host.served.splice(0).map((file) => statSync(join(site, `${file}.gz`)).size);
     fetched.push(formatBytes(sizes.reduce((sum, size) => sum + size)));
   }
-  const table = [[name, "aec", "TensorFlow.js", "Speed"], await race(pages, 1), await race(pages, 64)];
+  const table = [[name, "aec", "TensorFlow.js"]];
   for (const page of pages) await page.close();
-  table.push(["Fetched, gzipped", ...fetched, ""]);
+  table.push(["Fetched, gzipped", ...fetched]);
   for (const network of [undefined, BROADBAND]) {
     const label = `First picture, ${network ? "50 Mbit/s" : "loopback"}`;
-    table.push([label, await firstPicture(urls[0], network), await firstPicture(urls[1], network), ""]);
+    table.push([label, await firstPicture(urls[0], network), await firstPicture(urls[1], network)]);
   }
   host.close();
   printTable(table);

@@ -7,7 +7,7 @@ import { readSafetensors, writeSafetensors } from "../../schemas/safetensors.ts"
 
 export const contestants = ["aec", "tfjs"] as const;
 
-const TFJS_BINARY = "tfjs-backend-wasm-simd.wasm";
+export const TFJS_BINARY = "tfjs-backend-wasm-simd.wasm";
 
 /** A folder with aec.html and tfjs.html, which decode with the same weights, and a gzipped copy of each file. */
 export async function buildSite(bundle: string, out: string): Promise<void> {

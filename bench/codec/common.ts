@@ -1,6 +1,6 @@
-import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { AEC, type Run, timed } from "../timing.ts";
 
 export const OUT = "bench/out/codec";
 mkdirSync(OUT, { recursive: true });
@@ -23,8 +23,7 @@ export interface PeerResult {
 }
 
 /** From the command line: the data folder, then `sift` or `clip` for one set only. */
-export function vectorSets(): VectorSet[] {
-  const [folder, only] = process.argv.slice(2);
+export function vectorSets([folder, only] = process.argv.slice(2)): VectorSet[] {
   if (!folder) throw new Error("Name the folder that holds vectors/sift-train.npy and the like.");
   return Object.entries({ sift: 32, clip: 64 })
     .filter(([name]) => name === (only ?? name))
@@ -34,25 +33,11 @@ export function vectorSets(): VectorSet[] {
     });
 }
 
-/** It needs GNU time. */
-export function timed(
-  command: string[],
-  env = process.env,
-): { seconds: number; megabytes: number; stdout: string } {
-  const { status, stdout, stderr, error } = spawnSync("time", ["-f", "%e %M", ...command], {
-    encoding: "utf8",
-    env,
-  });
-  if (status !== 0) throw error ?? new Error(stderr);
-  const [seconds, kibibytes] = (stderr.trim().split("\n").at(-1) as string).split(" ").map(Number);
-  return { seconds, megabytes: (kibibytes * 1024) / 1e6, stdout };
+export function aec(...words: string[]): Run {
+  return timed(...AEC, ...words);
 }
 
-export function aec(...words: string[]): ReturnType<typeof timed> {
-  return timed([process.execPath, "dist/compiler/9-cli/main.js", ...words]);
-}
-
-export function compileSet({ bytes, train, bundle }: VectorSet): ReturnType<typeof timed> {
+export function compileSet({ bytes, train, bundle }: VectorSet): Run {
   return aec(
     "compile",
     "--preset=codec",
@@ -72,6 +57,17 @@ export function compiled(set: VectorSet): string {
  * OpenBLAS picks its own kernels, whatever the shell says. As installed, its threads compete with faiss's own, and
  * faiss is much faster with one of them.
  */
+export function faissEnvironment(asInstalled = false): string[] {
+  return [
+    "env",
+    "-u",
+    "OPENBLAS_CORETYPE",
+    "-u",
+    "OPENBLAS_L2_SIZE",
+    ...(asInstalled ? [] : ["OPENBLAS_NUM_THREADS=1"]),
+  ];
+}
+
 export function faiss(
   { train, test }: VectorSet,
   method: string,
@@ -79,16 +75,11 @@ export function faiss(
   options: string[] = [],
   asInstalled = false,
 ): PeerResult[] {
-  const { OPENBLAS_CORETYPE: _core, OPENBLAS_L2_SIZE: _cache, ...plain } = process.env;
-  const env = asInstalled ? plain : { ...plain, OPENBLAS_NUM_THREADS: "1" };
+  const env = faissEnvironment(asInstalled);
   const script = [".tools/faiss/bin/python", "bench/peers/faiss_codec.py", ...options, train, test, method];
-  const { stdout } = timed([...script, ...sizes.map(String)], env);
+  const { stdout } = timed(...env, ...script, ...sizes.map(String));
   return stdout
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
-}
-
-export function median(values: number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1];
 }

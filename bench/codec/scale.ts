@@ -9,7 +9,8 @@ import { load } from "../../runtime/node.ts";
 import { Random } from "../../runtime/random.ts";
 import { toFloats } from "../../runtime/rows.ts";
 import { sliceRows, type Tensor } from "../../schemas/tensor.ts";
-import { aec, compiled, median, OUT, vectorSets } from "./common.ts";
+import { median } from "../timing.ts";
+import { aec, compiled, OUT, vectorSets } from "./common.ts";
 
 const RUNS = (process.env.RUNS ?? "1000.npy 1000000.npy 1000000.parquet 10000000.npy").split(" ");
 const [BATCH_ROWS, CALLS] = [4096, 1000];

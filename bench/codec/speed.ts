@@ -5,7 +5,8 @@ import { formatNumber } from "../../compiler/8-report/figures.ts";
 import { printTable } from "../../compiler/9-cli/terminal.ts";
 import { load } from "../../runtime/node.ts";
 import { range } from "../../schemas/tensor.ts";
-import { compileSet, faiss, median, type VectorSet, vectorSets } from "./common.ts";
+import { median } from "../timing.ts";
+import { compileSet, faiss, type VectorSet, vectorSets } from "./common.ts";
 
 const [COPIES, ROUNDS] = [30, 5];
 const stages = process.env.RQ_STAGES;

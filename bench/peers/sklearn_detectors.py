@@ -1,8 +1,9 @@
-"""scikit-learn's detectors, for bench/anomaly.ts.
+"""scikit-learn's detectors, for bench/anomaly.ts and bench/all.
 
 Usage: sklearn_detectors.py auc TRAIN.csv TEST.csv SEEDS   prints the ROC-AUC of 5 neighbours and of isolation forest
        sklearn_detectors.py fit TRAIN.csv MODEL             saves an isolation forest
-       sklearn_detectors.py score MODEL DATA.csv OUT.csv    the timed job: CSV to CSV
+       sklearn_detectors.py score MODEL DATA.csv OUT.csv    CSV to CSV
+       sklearn_detectors.py rounds MODEL ROWS.npy           answers bench/all's rounds
 A column called `label` is 1 for an anomaly, and is not an input.
 """
 
@@ -34,15 +35,29 @@ def fit(train_path, model_path):
         pickle.dump(forest, file)
 
 
+def load(model_path):
+    with open(model_path, "rb") as file:
+        return pickle.load(file)
+
+
 def score(model_path, data_path, out_path):
     from joblib import parallel_config
 
-    with open(model_path, "rb") as file:
-        forest = pickle.load(file)
+    forest = load(model_path)
     rows = pd.read_csv(data_path).drop(columns="label")
     with parallel_config(backend="threading", n_jobs=-1):
         scores = -forest.decision_function(rows)
     pd.DataFrame({"score": scores, "anomaly": (scores > 0).astype(int)}).to_csv(out_path, index=False)
 
 
-{"auc": auc, "fit": fit, "score": score}[sys.argv[1]](*sys.argv[2:])
+def rounds(model_path, rows_path):
+    import numpy as np
+    from described import serve
+    from joblib import parallel_config
+
+    forest, rows = load(model_path), np.load(rows_path)
+    with parallel_config(backend="threading", n_jobs=-1 if len(rows) > 10_000 else 1):
+        serve(lambda: forest.decision_function(rows))
+
+
+{"auc": auc, "fit": fit, "score": score, "rounds": rounds}[sys.argv[1]](*sys.argv[2:])

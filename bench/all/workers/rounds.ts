@@ -1,5 +1,6 @@
 // A worker's half of the exchange that sides.ts starts. It blocks between rounds, so that it takes no time from others.
 import { readSync, writeSync } from "node:fs";
+import { pace } from "../pace.ts";
 
 /** The length of the next round. The process ends when there are no more. */
 export function nextRound(): number {
@@ -21,10 +22,5 @@ export function report(milliseconds: number): void {
 
 /** A call of `work` does so many `pieces`. */
 export async function serve(work: () => unknown, pieces = 1): Promise<never> {
-  for (;;) {
-    const [length, started] = [nextRound(), performance.now()];
-    let calls = 0;
-    for (; performance.now() - started < length; calls++) await work();
-    report((performance.now() - started) / (calls * pieces));
-  }
+  for (;;) report((await pace(work, nextRound())) / pieces);
 }
