@@ -4,7 +4,7 @@ import { UserError, within } from "../runtime/errors.ts";
 import { nodeEngine } from "../runtime/node-engine.ts";
 import { nodeSource } from "../runtime/node-source.ts";
 import { testInputs } from "../runtime/test-vector.ts";
-import type { Manifest, Precision } from "../schemas/manifest.ts";
+import { type Manifest, type Precision, type Tuning, tunings } from "../schemas/manifest.ts";
 import type { Tensors } from "../schemas/tensor.ts";
 import { onnxBackend } from "./6-backends/onnx/backend.ts";
 import { DECODING_FILES, withoutEncoder } from "./7-export/decoder-only.ts";
@@ -19,6 +19,8 @@ export interface ExportOptions {
   out: string;
   /** How the graphs store their weights. Default: as the bundle's do. */
   precision?: Precision;
+  /** "cpu" is quicker on a native CPU, and slower in WebAssembly. Default: as the bundle is. */
+  tune?: Tuning;
   /** Keep what decoding and sampling need, and nothing else. */
   only?: "decoder";
   /** Accept that the decoder of a model with tied weights reveals its encoder. */
@@ -40,11 +42,21 @@ function syntheticProbe({ input, condition }: Manifest, rows: number): Tensors {
 }
 
 /** The float32 graphs, written afresh from the stored weights and checked against them. */
-async function freshGraphs(bundle: Bundle, engine: Engine): Promise<Files> {
+async function freshGraphs(bundle: Bundle, tuning: Tuning, engine: Engine): Promise<Files> {
   const source = await readSource(bundle);
-  const graphs = onnxFiles(source);
+  const graphs = onnxFiles(source, tuning);
   await verifyExport(source, graphs, syntheticProbe(bundle.manifest, 16), onnxBackend(engine), engine);
   return graphs;
+}
+
+function chooseTuning(location: string, manifest: Manifest, wanted?: Tuning): Tuning {
+  const { tuning = "portable" } = manifest;
+  if (wanted === undefined || wanted === tuning) return tuning;
+  if (!tunings.includes(wanted))
+    throw new UserError(`"${wanted}" is not a tuning. Choose from ${tunings.join(", ")}.`);
+  if (hasSource(manifest)) return wanted;
+  const mend = manifest.latent.kind === "quantized" ? "Leave --tune out" : "Export from the whole bundle";
+  throw new UserError(`${location} does not keep what tuning its graphs needs. ${mend}.`);
 }
 
 /** A part of a bundle cannot give the whole back. */
@@ -70,10 +82,11 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
     const mend = whole.latent.kind === "quantized" ? "Leave --precision out" : "Export from the whole bundle";
     throw new UserError(`${location} keeps its weights only in ${stored}. ${mend}.`);
   }
+  const tuning = chooseTuning(location, whole, options.tune);
   if (!force && (only || web || !hasSource(whole))) await refuseToReplaceMore(out, manifest);
 
   const engine = await nodeEngine("cpu");
-  const fresh = hasSource(whole) ? await freshGraphs(bundle, engine).catch(blameSource) : {};
+  const fresh = hasSource(whole) ? await freshGraphs(bundle, tuning, engine).catch(blameSource) : {};
   const left = [...oldWebFiles, ...(web ? SOURCE_FILES : [])];
   const kept: Files = {};
   for (const name of Object.keys(whole.files)) {
@@ -81,7 +94,12 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
       kept[name] = fresh[name] ?? (await bundle.file(name));
   }
   const page = web ? await webFiles(manifest) : {};
-  const description = { ...manifest, precision: stored, ...(web && { web: Object.keys(page) }) };
+  const description = {
+    ...manifest,
+    precision: stored,
+    tuning: tuning === "cpu" ? tuning : undefined,
+    ...(web && { web: Object.keys(page) }),
+  };
   const { files, ...result } = await finishBundle({ ...kept, ...page }, description, precision, engine);
   await asOnlyWriter(out, () => writeFolder(out, files, force));
   return result;

@@ -7,6 +7,9 @@ import { matches, testInputs } from "./test-vector.ts";
 /** A call moves to another engine at most this often. */
 const MOST_MOVES = 2;
 
+/** Threads wait this long for the next call before they sleep: waking them takes longer than a small call does. */
+const AWAKE = { extra: { session: { "intra_op.spin_duration_us": "300" } } };
+
 /** The engine's failure, not the file's: another engine may succeed. */
 class EngineError extends AecError {}
 
@@ -80,7 +83,9 @@ export class Graphs {
 
   async #open(file: string, engine: Engine): Promise<Session> {
     const blame = this.#blame(file, engine);
-    const session = await engine.open(await this.#bundle.file(file)).catch(blame);
+    const session = await engine
+      .open(await this.#bundle.file(file), engine.device === "cpu" ? AWAKE : {})
+      .catch(blame);
     const vector = this.#bundle.manifest.testVectors?.[file];
     if (!vector || engine.device === "cpu" || engine.device === "wasm") return session;
     try {

@@ -69,6 +69,7 @@ const firstFault = fields({
       }),
     ),
   ),
+  tuning: oneOf([undefined, "cpu"]),
   only: oneOf([undefined, "decoder"]),
   web: optional(listOf(text)),
   about: fields({

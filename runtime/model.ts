@@ -1,13 +1,5 @@
 import type { Manifest, PriorName } from "../schemas/manifest.ts";
-import {
-  emptyLike,
-  mapValues,
-  range,
-  sizeOf,
-  sliceRows,
-  type Tensor,
-  type Tensors,
-} from "../schemas/tensor.ts";
+import { range, sizeOf, type Tensor, type TensorData, type Tensors } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
 import type {
   Codec,
@@ -20,6 +12,7 @@ import type { Decompressed } from "./codec/reader.ts";
 import type { Device, Engine } from "./engine.ts";
 import { UserError } from "./errors.ts";
 import { Graphs } from "./graphs.ts";
+import { rowsPerPart, runInParts } from "./parts.ts";
 import { drawLatents } from "./priors.ts";
 import {
   type Condition,
@@ -28,6 +21,7 @@ import {
   inputRows,
   isRecords,
   latentRows,
+  type Peak,
   type Rows,
   toFloats,
 } from "./rows.ts";
@@ -60,8 +54,13 @@ export type Floats = Tensor<Float32Array>;
 
 type GraphName = "encoder" | "decoder" | "prior" | "scorer";
 
-/** Long inputs run in parts of about this many values, which bounds the engine's working memory. */
-const VALUES_PER_RUN = 2 ** 18;
+/** What a platform adds. */
+export interface Host extends CodecHost {
+  peak?: Peak;
+  /** Frees an array that nothing will read again. */
+  free?(spent: TensorData): void;
+}
+
 /** Inputs up to this many values are copied as a call starts, so that the caller may refill its array at once. */
 const MOST_COPIED = 2 ** 20;
 const MOST_SAMPLED = 2 ** 30;
@@ -73,10 +72,16 @@ export class Model {
   readonly #graphs: Graphs;
   readonly #running = new Set<Promise<unknown>>();
   readonly #openCodec: () => Promise<Codec>;
+  readonly #host?: Host;
+  readonly #rowsPerPart: Record<Device, number>;
+  /** An earlier call's copy of its input. Filling it again is quicker than taking fresh memory. */
+  #spare?: TensorData;
   #codec?: Promise<Codec>;
   #disposed = false;
 
-  constructor(bundle: Bundle, engine: Engine, host?: CodecHost) {
+  constructor(bundle: Bundle, engine: Engine, host?: Host) {
+    this.#host = host;
+    this.#rowsPerPart = rowsPerPart(bundle.manifest);
     this.manifest = bundle.manifest;
     this.#bundle = bundle;
     this.#graphs = new Graphs(bundle, engine);
@@ -105,7 +110,7 @@ export class Model {
   decode(latents: Rows | Latents, options: CallOptions = {}): Promise<Floats> {
     const { latent } = this.manifest;
     return this.#call(() => {
-      const z = latentRows(latents, latent);
+      const z = latentRows(latents, latent, 0, this.#host?.peak);
       return this.#decode(z, options, componentRows((latents as Latents).component, latent, z.shape[0]));
     });
   }
@@ -203,7 +208,7 @@ export class Model {
   /** Arrays are passed on at once, so that they are copied before the caller can refill them. */
   #withInput<Result>(rows: InputRows, use: (x: Tensor) => Promise<Result>): Promise<Result> {
     const { input } = this.manifest;
-    if (!isRecords(rows)) return use(inputRows(rows, input));
+    if (!isRecords(rows)) return use(inputRows(rows, input, 0, this.#host?.peak));
     const { columns } = input;
     if (!columns)
       throw new UserError(`this model takes ${input.kind}s, not records. Give arrays of numbers.`);
@@ -236,33 +241,30 @@ export class Model {
     return {};
   }
 
-  async #run(graph: GraphName, given: Tensors): Promise<Tensors> {
-    const inputs = mapValues(given, (tensor) =>
-      tensor.data.length > MOST_COPIED ? tensor : { ...tensor, data: tensor.data.slice() },
-    );
-    const { input } = this.manifest;
-    const rows = Object.values(inputs)[0].shape[0];
-    if (rows === 0) throw new UserError("there are no rows. Give at least one.");
-    const step = Math.ceil(VALUES_PER_RUN / Math.max(sizeOf(input.shape), 64));
-    const runFrom = (start: number): Promise<Tensors> =>
-      this.#graphs.run(
-        graph,
-        mapValues(inputs, (tensor, name) => {
-          const part = sliceRows(tensor, start, start + step);
-          return name === "x" ? toFloats(part, input) : part;
-        }),
-      );
-    const first = await runFrom(0);
-    if (rows <= step) return first;
-    const outputs = mapValues(first, ({ data, shape }) => ({
-      data: emptyLike(data, (data.length / step) * rows),
-      shape: shape.with(0, rows),
-    }));
-    for (let start = 0; start < rows; start += step) {
-      for (const [name, { data, shape }] of Object.entries(start === 0 ? first : await runFrom(start))) {
-        outputs[name].data.set(data, start * sizeOf(shape.slice(1)));
-      }
-    }
+  #copy(data: TensorData): TensorData {
+    const spare = this.#spare;
+    if (spare?.length !== data.length || spare.constructor !== data.constructor) return data.slice();
+    this.#spare = undefined;
+    spare.set(data);
+    return spare;
+  }
+
+  /** It owns `inputs`, but the first one's values may be the caller's. */
+  async #run(graph: GraphName, inputs: Tensors): Promise<Tensors> {
+    const [name] = Object.keys(inputs);
+    const { data, shape } = inputs[name];
+    if (shape[0] === 0) throw new UserError("there are no rows. Give at least one.");
+    const copy = data.length > MOST_COPIED ? undefined : this.#copy(data);
+    if (copy) inputs[name] = { data: copy, shape };
+    const run = (part: Tensors): Promise<Tensors> => {
+      if (part.x) part.x = toFloats(part.x, this.manifest.input);
+      return this.#graphs.run(graph, part);
+    };
+    const least = this.#rowsPerPart[this.device];
+    const outputs = await (shape[0] < 2 * least
+      ? run(inputs)
+      : runInParts(inputs, least, run, this.#host?.free));
+    this.#spare = copy;
     return outputs;
   }
 }

@@ -88,17 +88,20 @@ export function toTensor(rows: Rows): Tensor {
   return { data: usable ? data : Float32Array.from(numbers(data)), shape };
 }
 
+function isLike(shape: Shape, other: Shape): boolean {
+  if (sameShape(shape, other)) return true;
+  const [given, wanted] = [shape, other].map((each) => each.filter((extent) => extent !== 1));
+  return given.length <= 1 || wanted.length <= 1
+    ? sizeOf(given) === sizeOf(wanted)
+    : sameShape(given, wanted);
+}
+
 /** Rows fit a shape that differs only by axes of extent 1 or by flattening; never one with its axes in another order. */
 export function fitRows(tensor: Tensor, rowShape: Shape): Tensor {
   const width = sizeOf(rowShape);
-  const squeezed = (shape: Shape): Shape => shape.filter((extent) => extent !== 1);
-  const [given, wanted] = [tensor.shape.slice(1), rowShape].map(squeezed);
   const isFlatList = tensor.shape.length === 1 && tensor.data.length % width === 0;
-  const isOneRow = sameShape(tensor.shape, rowShape);
-  const eitherFlat = given.length <= 1 || wanted.length <= 1;
-  if (isFlatList || isOneRow || (eitherFlat ? sizeOf(given) === width : sameShape(given, wanted))) {
+  if (isFlatList || sameShape(tensor.shape, rowShape) || isLike(tensor.shape.slice(1), rowShape))
     return { data: tensor.data, shape: [tensor.data.length / width, ...rowShape] };
-  }
   const expected = showShape(["rows", ...rowShape]);
   throw new UserError(
     `the shape is ${showShape(tensor.shape)}, but the model takes ${expected}. Reshape the data, or use another model.`,
@@ -129,26 +132,38 @@ export function toFloats(
   return { data: values, shape };
 }
 
+/** The largest magnitude, or NaN. Where a host has a quick one, values that are all in order need no other look. */
+export type Peak = (values: Float32Array) => number;
+
+function isBounded({ data }: Tensor, bound: number, peak?: Peak): boolean {
+  return peak !== undefined && data instanceof Float32Array && peak(data) <= bound;
+}
+
+/** 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far. */
+const LOUDEST_PIXEL = 16;
+
 /** Messages number the rows from `firstRow`. */
-export function inputRows(rows: Rows, input: InputDescription, firstRow = 0): Tensor {
+export function inputRows(rows: Rows, input: InputDescription, firstRow = 0, peak?: Peak): Tensor {
   const pictures: unknown[] = Array.isArray(rows) ? rows : [rows];
   if (pictures.length > 0 && pictures.every(isPixels))
     return toFloats(pixelRows(pictures, input.shape), { fromBytes: true });
   const tensor = fitRows(toTensor(rows), input.shape);
+  if (isBounded(tensor, input.fromBytes ? LOUDEST_PIXEL : Number.MAX_VALUE, peak)) return tensor;
   // In a table, NaN is a missing value.
   if (input.kind === "table" && !tensor.data.includes(Infinity) && !tensor.data.includes(-Infinity))
     return tensor;
   refuseNonFinite(tensor, firstRow);
-  // 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far.
-  const loud = input.fromBytes && !isBytes(tensor.data) ? tensor.data.findIndex((value) => value > 16) : -1;
+  const loud =
+    input.fromBytes && !isBytes(tensor.data) ? tensor.data.findIndex((value) => value > LOUDEST_PIXEL) : -1;
   if (loud < 0) return tensor;
   throw new UserError(
     `${describeValue(tensor, loud, firstRow)}, but this model's pixels are 0..1. Divide by 255, or pass bytes (uint8).`,
   );
 }
 
-export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0): Tensor {
-  const tensor = refuseNonFinite(fitRows(toTensor(rows), latent.shape), firstRow);
+export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0, peak?: Peak): Tensor {
+  const tensor = fitRows(toTensor(rows), latent.shape);
+  if (!isBounded(tensor, Number.MAX_VALUE, peak)) refuseNonFinite(tensor, firstRow);
   if (latent.kind !== "codebook") return toFloats(tensor, { fromBytes: false });
   const stray = tensor.data.findIndex((code) => !Number.isInteger(code) || code < 0 || code >= latent.size);
   if (stray < 0) return { data: new Int32Array(tensor.data), shape: tensor.shape };

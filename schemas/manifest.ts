@@ -46,6 +46,10 @@ export interface TestVector {
 export const precisions = ["fp32", "fp16", "int8"] as const;
 export type Precision = (typeof precisions)[number];
 
+/** What an export's graphs are written for. Each is standard ONNX, and runs anywhere. */
+export const tunings = ["portable", "cpu"] as const;
+export type Tuning = (typeof tunings)[number];
+
 export interface Manifest {
   format: typeof BUNDLE_FORMAT;
   version: number;
@@ -63,13 +67,15 @@ export interface Manifest {
   falseAlarmRate?: number;
   /** How the graphs store their weights. */
   precision: Precision;
+  /** Left out for "portable". */
+  tuning?: "cpu";
   /** By graph's file. A GPU must get a graph's right before it runs that graph. */
   testVectors?: Record<string, TestVector>;
   /** Set if the encoder was left out. */
   only?: "decoder";
   /** Those of `files` that make the folder a web page. */
   web?: string[];
-  /** For people and `aec inspect`; the runtime reads none of it. */
+  /** For people and `aec inspect`; no result of the runtime's depends on it. */
   about: {
     /** The checked model, without paths or code. */
     spec: Omit<ModelSpec, "data" | "labels">;

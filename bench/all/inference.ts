@@ -54,14 +54,14 @@ export function inferenceRaces(dataFolder: string): Race[] {
   const races = (
     where: string,
     sizes: Record<string, number[]>,
-    goals: (direction: Direction, name: string) => Goal[],
+    goals: (direction: Direction) => Goal[],
     sides: (direction: Direction, subject: Subject) => Side[],
   ): Race[] =>
     directions.flatMap((direction) =>
       Object.entries(sizes).flatMap(([name, counts]) =>
         counts.map((rows) => ({
           name: `${where} ${direction}: ${name}, ${counted(rows)}`,
-          goals: goals(direction, name),
+          goals: goals(direction),
           async sides() {
             const subject = await subjectOf(name);
             writeInput(subject.x, rows);
@@ -71,19 +71,31 @@ export function inferenceRaces(dataFolder: string): Race[] {
       ),
     );
 
+  const convolutional = { "conv-vae": [64, 1024], colour: [32, 256] };
+  const exportPeer = (direction: Direction, folder: string): Side =>
+    nodeWorker("PyTorch export", "session", () => [exported(folder), direction, INPUT, folder]);
   const batches = races(
     "Node",
-    { vae: [64, 4096], odd: [512], "conv-vae": [64, 1024], colour: [32, 256] },
-    (direction, name) => [
+    { vae: [64, 4096], odd: [512], ...convolutional },
+    () => [
       { against: /tfjs/, ratio: 2 },
-      { against: /export/, ratio: direction === "decode" && /conv|colour/.test(name) ? 1.5 : 1 },
+      { against: /export/, ratio: 1 },
     ],
     (direction, { bundle, folder }) => [
       nodeCalls(bundle, direction),
       nodeWorker("tfjs-node", "tfjs-calls", () => [direction, INPUT, folder]),
-      nodeWorker("PyTorch export", "session", () => [exported(folder), direction, INPUT, folder]),
+      exportPeer(direction, folder),
     ],
   );
+  const tuned = races(
+    "Node, --tune cpu,",
+    convolutional,
+    () => [{ against: /export/, ratio: 1.5 }],
+    (direction, { bundle, folder }) => {
+      timed(...AEC, "export", bundle, "--tune=cpu", `--out=${OUT}/tuned.aec`, "--force");
+      return [nodeCalls(`${OUT}/tuned.aec`, direction), exportPeer(direction, folder)];
+    },
+  ).filter(({ name }) => name.includes("decode"));
   const singleRows = races(
     "Node",
     { small: [1], vae: [1], "conv-vae": [1] },
@@ -113,5 +125,5 @@ export function inferenceRaces(dataFolder: string): Race[] {
     (direction) => [{ against: /tfjs/, ratio: direction === "decode" ? 2 : undefined }],
     (direction, { bundle, folder }) => [browserCalls(bundle, direction), tfjsPage(folder, direction)],
   );
-  return [...batches, ...singleRows, ...commands, ...pages];
+  return [...batches, ...tuned, ...singleRows, ...commands, ...pages];
 }

@@ -1,23 +1,27 @@
+import type { Tuning } from "../../schemas/manifest.ts";
 import type { Tensors } from "../../schemas/tensor.ts";
 import type { Graph } from "../3-graph/ir.ts";
 import { foldAffine } from "../3-graph/passes/fold-affine.ts";
+import { foldCentring } from "../3-graph/passes/fold-centring.ts";
 import { optimise } from "../3-graph/passes/optimise.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
 import { writeOnnx } from "./onnx/writer.ts";
 import type { Files, ModelSource } from "./source.ts";
+import { subPixelConvolutions } from "./sub-pixel.ts";
 
 export const exportedGraphs = ["encoder", "decoder", "prior", "scorer"] as const;
 
-function deployable(graph: Graph, weights: Tensors): Graph {
-  return foldAffine(optimise(bind(graph, weights)));
+function deployable(graph: Graph, weights: Tensors, tuning: Tuning): Graph {
+  const folded = foldCentring(foldAffine(optimise(bind(graph, weights))));
+  return tuning === "cpu" ? subPixelConvolutions(folded) : folded;
 }
 
 /** encoder.onnx, decoder.onnx and, where the model has them, prior.onnx and scorer.onnx. */
-export function onnxFiles({ graphs, weights }: ModelSource): Files {
+export function onnxFiles({ graphs, weights }: ModelSource, tuning: Tuning = "portable"): Files {
   const files: Files = {};
   for (const name of exportedGraphs) {
     const graph = graphs[name];
-    if (graph) files[`${name}.onnx`] = writeOnnx(name, deployable(graph, weights));
+    if (graph) files[`${name}.onnx`] = writeOnnx(name, deployable(graph, weights, tuning));
   }
   return files;
 }

@@ -1,4 +1,5 @@
 import type { Argv } from "yargs";
+import { tunings } from "../../schemas/manifest.ts";
 import { bundle, force, output, precision, text, wholeNumber } from "./options.ts";
 
 export function deployCommands(cli: Argv): Argv {
@@ -12,6 +13,9 @@ export function deployCommands(cli: Argv): Argv {
           .options({
             out: output("The new bundle's folder"),
             precision: { ...precision, describe: `${precision.describe} (default: as the bundle's do)` },
+            tune: text("cpu speeds up a convolutional decoder outside browsers (default: as the bundle is)", {
+              choices: tunings,
+            }),
             only: text("Keep only what decoding and sampling need", { choices: ["decoder"] as const }),
             "allow-tied": {
               type: "boolean",

@@ -1,4 +1,4 @@
-// Just enough of WebAssembly's binary format to write the codec's two innermost loops.
+// Just enough of WebAssembly's binary format to write a few innermost loops.
 // An expression is its bytes: its operands', then its own.
 
 export type Code = number[];
@@ -91,6 +91,9 @@ export const lanes = {
   /** An i32 with the sign of each of the sixteen lanes in `a` and `b`. */
   signs: (a: Code, b: Code): Code => vector(0x64)(vector(0x65)(a, b)),
 };
+
+/** Four lanes of uint32. */
+export const words = { shl: vector(0xab), shr: vector(0xad), max: vector(0xb9) };
 
 export interface FunctionText {
   /** Locals are numbered in this order: i32 parameters, other i32s, vectors. */

@@ -131,6 +131,43 @@ print(json.dumps([z.tolist(), images.ravel().tolist()]))`;
   );
 });
 
+test("--tune cpu gives the same samples without ConvTranspose, and later exports keep it", async () => {
+  const opsOf = (name) => decodeModel(read(name, "decoder.onnx")).graph.node.map(({ opType }) => opType);
+  await ok("export conv --tune cpu --out tuned");
+  expectClose(await samplesOf("tuned"), await samplesOf("conv"), 1e-5);
+  await exportBundle(path("tuned"), { out: path("tuned-int8"), precision: "int8", only: "decoder" });
+  expectClose(await samplesOf("tuned-int8"), await samplesOf("conv"), 0.05);
+  await exportBundle(path("tuned"), { out: path("untuned"), tune: "portable" });
+  expect(read("untuned", "manifest.json")).toEqual(read("conv", "manifest.json"));
+  expect(["conv", "tuned", "tuned-int8"].map((name) => opsOf(name).includes("ConvTranspose"))).toEqual([
+    true,
+    false,
+    false,
+  ]);
+  expect(await aec("export tuned-int8 --tune portable --out never")).toMatchObject(
+    refusal("Export from the whole bundle"),
+  );
+});
+
+test("rows give the same values alone, in many parts, and in calls that overlap and refill one array", async () => {
+  await withModel(path("conv"), async (model) => {
+    const { data } = await model.sample(131, { seed: 2 });
+    const together = (await model.encode(data)).data;
+    const row = new Float32Array(784);
+    const encodeRow = (index) => {
+      row.set(data.subarray(784 * index, 784 * (index + 1)));
+      return model.encode(row);
+    };
+    await encodeRow(7);
+    const alone = await Promise.all(Array.from({ length: 131 }, (_, index) => encodeRow(index)));
+    expectClose(
+      alone.flatMap((z) => [...z.data]),
+      together,
+      1e-5,
+    );
+  });
+});
+
 describe("--only decoder", () => {
   test.each([
     ["conv", "mixture.safetensors"],

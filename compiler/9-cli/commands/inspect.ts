@@ -15,7 +15,10 @@ export async function inspectCommand(given: { bundle: string; json?: boolean }):
   const { input, latent, condition, about } = manifest;
   const { rows, epochs, bestEpoch, validationLoss, backend, seed } = about.training;
   printTable([
-    ["Format", `${manifest.format} ${manifest.version}, ${manifest.precision}`],
+    [
+      "Format",
+      `${manifest.format} ${manifest.version}, ${manifest.precision}${manifest.tuning ? ", tuned for a CPU" : ""}`,
+    ],
     ...(manifest.name ? [["Model", manifest.name]] : []),
     ["Input", `${input.kind} ${showShape(input.shape)}`],
     ["Latent", `${latent.kind} ${showShape(latent.shape)}`],

@@ -1,0 +1,69 @@
+// What makes inference quick must not change its values.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { interpret } from "../compiler/3-graph/interpreter.ts";
+import { sorted } from "../compiler/3-graph/ir.ts";
+import * as ops from "../compiler/3-graph/ops.ts";
+import { foldCentring } from "../compiler/3-graph/passes/fold-centring.ts";
+import { bind } from "../compiler/3-graph/passes/rewrite.ts";
+import { convolutionWindow } from "../compiler/3-graph/windows.ts";
+import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
+import { subPixelConvolutions } from "../compiler/7-export/sub-pixel.ts";
+import { vectorPeak } from "../runtime/node-peak.ts";
+import { engine } from "./support/backends.ts";
+import { expectClose, normals } from "./support/data.ts";
+
+const opsOf = ({ y }) => sorted([y]).map(({ op }) => op);
+const weights = (...shape) => ops.constant(normals(shape, shape.length));
+
+/** The rewritten graph on onnxruntime, against the original in the interpreter. */
+async function expectSameValues(original, rewritten, x) {
+  const session = await engine.open(writeOnnx("rewritten", rewritten));
+  const { y } = await session.run({ x }).finally(() => session.dispose());
+  expectClose(y.data, interpret(bind(original, { x }).y), 1e-4);
+}
+
+test("a sub-pixel convolution equals the transposed one, for any window", async () => {
+  const count = (max) => fc.integer({ min: 1, max });
+  const axes = fc.array(fc.tuple(count(6), count(5), count(4)), { minLength: 1, maxLength: 2 });
+  const holds = async (sizes, padding, inputs, outputs) => {
+    const [extra, kernel, stride] = [0, 1, 2].map((part) => sizes.map((axis) => axis[part]));
+    const large = extra.map((cells, axis) => (padding === "valid" ? cells + kernel[axis] - 1 : cells));
+    const window = convolutionWindow(large, kernel, stride, padding);
+    const x = ops.input("x", [-1, ...window.small, inputs]);
+    const product = ops.convTranspose(x, weights(...kernel, outputs, inputs), window);
+    const graph = { y: ops.relu(ops.add(product, weights(outputs))) };
+    const rewritten = subPixelConvolutions(graph);
+    expect(opsOf(rewritten)).not.toContain("convTranspose");
+    await expectSameValues(graph, rewritten, normals([2, ...window.small, inputs], 9));
+  };
+  const paddings = fc.constantFrom("same", "valid");
+  await fc.assert(fc.asyncProperty(axes, paddings, count(17), count(5), holds), { seed: 1, numRuns: 150 });
+});
+
+test("a small centre moves into the bias, and a large one stays", async () => {
+  const layer = (centre) => {
+    const centred = ops.sub(ops.input("x", [-1, 3]), ops.constant(centre));
+    return { y: ops.add(ops.matmul(centred, weights(3, 4)), weights(4)) };
+  };
+  const small = layer([0.1, 0.9, -0.4]);
+  expect(opsOf(foldCentring(small))).not.toContain("sub");
+  await expectSameValues(small, foldCentring(small), normals([5, 3], 9));
+  expect(opsOf(foldCentring(layer([0.1, 1e6, 0])))).toContain("sub");
+});
+
+test("the peak of any array is its largest magnitude, wherever that lies", () => {
+  const lengths = fc.oneof(fc.integer({ min: 1, max: 70 }), fc.integer({ min: 16_360, max: 16_390 }));
+  const stray = fc.oneof(fc.float(), fc.constantFrom(Number.NaN, Infinity, -Infinity));
+  const { data } = normals([40_000], 3);
+  const holds = (length, copies, fromEnd, value) => {
+    const values = data.slice(0, length * copies);
+    values[values.length - 1 - (fromEnd % values.length)] = value;
+    expect(vectorPeak(values)).toBe(values.reduce((peak, each) => Math.max(peak, Math.abs(each)), 0));
+  };
+  fc.assert(fc.property(lengths, fc.constantFrom(1, 2), fc.nat(40_000), stray, holds), {
+    seed: 1,
+    numRuns: 300,
+  });
+  expect(vectorPeak(new Float32Array())).toBe(0);
+});
