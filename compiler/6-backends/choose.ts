@@ -13,6 +13,15 @@ async function tfjs(device: Device | "auto"): Promise<Backend> {
   return tfjsBackend(device);
 }
 
+async function onnx(device: Device): Promise<Backend> {
+  if (device === "cpu" || device === "wasm") return onnxBackend(await nodeEngine(device));
+  const { cudaBackend, webgpuBackend } = await import("./onnx/gpu/backend.ts");
+  if (device === "webgpu") return webgpuBackend(await nodeEngine(device));
+  // CUDA would multiply with 10-bit mantissas, which is too coarse to check an export against.
+  process.env.NVIDIA_TF32_OVERRIDE ??= "0";
+  return cudaBackend(await nodeEngine(device));
+}
+
 /** "auto" takes tfjs when it is installed and sees a GPU. Looking for a driver first saves loading TensorFlow. */
 export async function chooseBackend(
   name: BackendName,
@@ -27,5 +36,5 @@ export async function chooseBackend(
     if (backend) return { backend, reason: "it sees a GPU" };
     reason = "@tensorflow/tfjs-node-gpu is not installed, or sees no GPU";
   }
-  return { backend: onnxBackend(await nodeEngine(device === "auto" ? "cpu" : device)), reason };
+  return { backend: await onnx(device === "auto" ? "cpu" : device), reason };
 }

@@ -1,0 +1,34 @@
+import type { Engine } from "../../../../runtime/engine.ts";
+import type { Graph } from "../../../3-graph/ir.ts";
+import { encodeModel } from "../../../7-export/onnx/protobuf.ts";
+import { toOnnxGraph, writeOnnx } from "../../../7-export/onnx/writer.ts";
+import type { Backend } from "../../backend.ts";
+import { scanBody, scanTrainer } from "../scan.ts";
+import { prepare } from "./lower.ts";
+import { withPackedVariables } from "./pack-variables.ts";
+import { residentTrainer } from "./resident-trainer.ts";
+import { splitProducts } from "./split-products.ts";
+
+/** CUDA runs a whole `Scan` on the device, so variables cross once a call. */
+export function cudaBackend(engine: Engine): Backend {
+  return {
+    name: "onnx",
+    device: engine.device,
+    compile: (graph) => engine.open(writeOnnx("graph", prepare(graph))),
+    trainer: withPackedVariables((step, variables) => {
+      const { outputs, inputs } = scanBody(step, prepare);
+      return scanTrainer(engine, step, toOnnxGraph("step", outputs, inputs), variables);
+    }),
+  };
+}
+
+export function webgpuBackend(engine: Engine): Backend {
+  const write = (graph: Graph): Uint8Array =>
+    encodeModel(toOnnxGraph("graph", prepare(graph), undefined, splitProducts));
+  return {
+    name: "onnx",
+    device: engine.device,
+    compile: (graph) => engine.open(write(graph)),
+    trainer: withPackedVariables((step, variables) => residentTrainer(step, variables, write)),
+  };
+}

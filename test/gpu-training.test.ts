@@ -1,0 +1,76 @@
+// Compiling shaders in software takes seconds for each model, so these are few and tiny. bench/devices checks more.
+import * as aec from "aec-onnx";
+import { describe, expect, test, vi } from "vitest";
+import { sorted } from "../compiler/3-graph/ir.ts";
+import { optimise } from "../compiler/3-graph/passes/optimise.ts";
+import { chooseBackend } from "../compiler/6-backends/choose.ts";
+import { cudaBackend } from "../compiler/6-backends/onnx/gpu/backend.ts";
+import { withPackedVariables } from "../compiler/6-backends/onnx/gpu/pack-variables.ts";
+import { Random } from "../runtime/random.ts";
+import { engine, onnx } from "./support/backends.ts";
+import { expectClose } from "./support/data.ts";
+import { firstSteps, jobOf } from "./support/networks.ts";
+import { swiftShader } from "./support/optional.ts";
+
+const { autoencoder, dense, conv, gaussian, plain } = aec;
+const random = new Random("pictures");
+const pictures = { data: new Uint8Array(200 * 64).map(() => random.below(256)), shape: [200, 8, 8, 1] };
+const train = { batchSize: 16, learningRate: 0.01, warmupSteps: 0 };
+const STEPS = 6;
+
+const vae = autoencoder({ encoder: [dense(8, "relu")], latent: gaussian(4), train });
+const quantised = autoencoder({
+  encoder: [conv(4, "relu", { kernel: 4, stride: 2 })],
+  latent: aec.codebook({ size: 4, dim: 4 }),
+  train,
+});
+
+async function expectCpuSteps(model, backend) {
+  const job = await jobOf(model, pictures);
+  const [expected, actual] = [await firstSteps(job, onnx, STEPS), await firstSteps(job, backend, STEPS)];
+  expectClose(actual.losses, expected.losses, 1e-5);
+  expect(Object.keys(actual.weights)).toEqual(Object.keys(expected.weights));
+  for (const [name, { data, shape }] of Object.entries(expected.weights)) {
+    expect(actual.weights[name].shape).toEqual(shape);
+    expectClose(actual.weights[name].data, data, 1e-3, name);
+  }
+  expect(await firstSteps(job, backend, STEPS, { perCall: 2 })).toEqual(actual);
+}
+
+describe.skipIf(!swiftShader)("WebGPU takes the CPU's steps, however they are grouped", () => {
+  test.each([
+    ["a dense VAE", vae],
+    ["convolutions and a codebook", quantised],
+  ])("%s", async (_, model) => {
+    vi.stubEnv("VK_ICD_FILENAMES", swiftShader);
+    const { backend } = await chooseBackend("onnx", "webgpu");
+    expect(backend.device).toBe("webgpu");
+    await expectCpuSteps(model, backend);
+  });
+});
+
+test.each([
+  ["a codebook", quantised],
+  ["AdamW with clipping", { ...vae, train: { ...train, optimizer: "adamw", clipNorm: 1 } }],
+  ["SGD", { ...vae, train: { ...train, optimizer: "sgd" } }],
+  [
+    "tied weights, penalties and one unit",
+    autoencoder({
+      encoder: [dense(8, "sigmoid")],
+      latent: plain(1),
+      tied: true,
+      penalties: [aec.weightDecay({ weight: 0.1 }), aec.contractive({ weight: 0.1 })],
+      train,
+    }),
+  ],
+])("CUDA's graph, run on the CPU, takes the same steps: %s", (_, model) =>
+  expectCpuSteps(model, cudaBackend(engine)),
+);
+
+test("packed, Adam's ops run once for all the parameters", async () => {
+  const spy = vi.fn(onnx.trainer);
+  await firstSteps(await jobOf(vae, pictures), { ...onnx, trainer: withPackedVariables(spy) }, 1);
+  const [{ next }] = spy.mock.calls[0];
+  expect(Object.keys(next)).toHaveLength(3);
+  expect(sorted(Object.values(optimise(next))).filter(({ op }) => op === "sqrt")).toHaveLength(1);
+});
