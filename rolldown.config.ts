@@ -1,6 +1,52 @@
-// Builds what `aec export --web` and `aec serve` hand to a browser: the runtime, and the two pages.
-import { readFileSync } from "node:fs";
-import { defineConfig, type RolldownOptions } from "rolldown";
+// After tsc, this joins what Node runs into few files, and builds what `aec export --web` and `aec serve` hand to a
+// browser: the runtime, and the two pages.
+import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { defineConfig, type Plugin, type RolldownOptions } from "rolldown";
+
+/** A thread starts from any file whose name ends in worker.ts. */
+const workers = ["compiler", "runtime"].flatMap((folder) =>
+  readdirSync(folder, { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith("worker.ts"))
+    .map((name) => join(folder, name)),
+);
+
+/** The licence of each library whose code was joined to ours. */
+const licences: Plugin = {
+  name: "licences",
+  generateBundle(_, bundle) {
+    const modules = Object.values(bundle).flatMap((file) => (file.type === "chunk" ? file.moduleIds : []));
+    const folders = modules.flatMap((id) => /^.*node_modules[\\/](@.+?[\\/])?[^\\/]+/.exec(id)?.[0] ?? []);
+    const texts = [...new Set(folders)].sort().map((folder) => {
+      const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+      const files = readdirSync(folder).filter((file) => /^licen[cs]e/i.test(file));
+      return [
+        `${name} ${version} (${license})`,
+        ...files.map((file) => readFileSync(join(folder, file))),
+      ].join("\n\n");
+    });
+    this.emitFile({ type: "asset", fileName: "node/LICENSES.txt", source: texts.join("\n\n") });
+  },
+};
+
+/** Node takes about a millisecond to find and load a module, and a command needs hundreds. Entries replace tsc's. */
+const node: RolldownOptions = {
+  input: Object.fromEntries(
+    ["compiler/9-cli/main.ts", "compiler/index.ts", "runtime/node.ts", ...workers].map((path) => [
+      path.slice(0, -".ts".length),
+      path,
+    ]),
+  ),
+  platform: "node",
+  // These load files of their own, or are large and one file already.
+  external: [/^onnxruntime-/, /^@tensorflow\//, "sharp", "piscina", "jiti"],
+  experimental: { attachDebugInfo: "none" },
+  plugins: [
+    licences,
+    { name: "clean", buildStart: () => rmSync("dist/node", { recursive: true, force: true }) },
+  ],
+  output: { dir: "dist", chunkFileNames: "node/[name].js", comments: false },
+};
 
 /** The engine's files lie beside ours. */
 const runtime: RolldownOptions = {
@@ -43,6 +89,7 @@ function page(name: string, scripts: string[], assets: string[]): RolldownOption
 }
 
 export default defineConfig([
+  node,
   runtime,
   page("example-page", ["example.ts", "model.ts"], ["index.html"]),
   page("playground", ["playground.ts"], ["index.html", "playground.css"]),

@@ -226,6 +226,7 @@ export function program(words: string[]): Argv {
     .middleware(restoreDashes, true)
     .scriptName("aec")
     .locale("en")
+    .updateStrings({ "Implications failed:": "Missing dependent arguments:" })
     .version(createRequire(import.meta.url)("aec-onnx/package.json").version)
     .alias("help", "h")
     .usage("$0 <command>\n\nCompiles autoencoders to ONNX.")

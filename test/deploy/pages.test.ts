@@ -40,7 +40,7 @@ function copyExample(name) {
   const filter = (source) => !source.slice(root.length).includes("node_modules");
   cpSync(join(root, "examples", name), path(name), { recursive: true, filter });
   mkdirSync(path(name, "node_modules/aec-onnx"), { recursive: true });
-  for (const part of ["package.json", "dist/runtime", "dist/schemas"])
+  for (const part of ["package.json", "dist/runtime", "dist/schemas", "dist/node"])
     cpSync(join(root, part), path(name, "node_modules/aec-onnx", part), { recursive: true });
 }
 

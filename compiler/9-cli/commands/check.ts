@@ -5,9 +5,7 @@ import { type DataSummary, placeholderSummary } from "../../2-data/summary.ts";
 import { showReadings } from "../../2-data/tables/describe.ts";
 import { summariseLayers } from "../../4-network/inference.ts";
 import { recipeFor } from "../../5-training/train.ts";
-import { codecLayers } from "../../7-export/codec/describe.ts";
 import { formatNumber, layerTable } from "../../8-report/figures.ts";
-import { planCodec } from "../../compile-codec.ts";
 import { type LoadedModel, loadModel, type PlanOptions, planModel } from "../../plan.ts";
 import { printTable } from "../terminal.ts";
 
@@ -19,7 +17,9 @@ function assumedData({ input }: ModelSpec): DataSummary {
 }
 
 /** Without data, for 100,000 rows of the stated width or of 768 values. */
-function checkCodec(loaded: LoadedModel): void {
+async function checkCodec(loaded: LoadedModel): Promise<void> {
+  const { planCodec } = await import("../../compile-codec.ts");
+  const { codecLayers } = await import("../../7-export/codec/describe.ts");
   const features = sizeOf(loaded.data?.dataset.input.shape ?? loaded.spec.input.shape ?? [768]);
   const rows = loaded.data?.split.training.length ?? 100_000;
   const sizes = planCodec(loaded, features, rows);
