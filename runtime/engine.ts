@@ -1,6 +1,6 @@
 import type * as Ort from "onnxruntime-common";
 import type { Manifest } from "../schemas/manifest.ts";
-import { dtypeOf, mapValues, type TensorData, type Tensors } from "../schemas/tensor.ts";
+import { dtypeOf, type TensorData, type Tensors } from "../schemas/tensor.ts";
 import { messageOf, UserError } from "./errors.ts";
 
 /** "wasm" is the CPU through WebAssembly. */
@@ -58,10 +58,13 @@ export function createEngine(
             const { data, shape } = inputs[name];
             feeds[name] = new ort.Tensor(dtypeOf(data), data, shape);
           }
-          return mapValues(await session.run(feeds), ({ data, dims }) => ({
-            data: data as TensorData,
-            shape: [...dims],
-          }));
+          const [results, outputs]: [Ort.InferenceSession.ReturnType, Tensors] = [
+            await session.run(feeds),
+            {},
+          ];
+          for (const name of session.outputNames)
+            outputs[name] = { data: results[name].data as TensorData, shape: results[name].dims };
+          return outputs;
         },
         dispose: () => session.release(),
       };

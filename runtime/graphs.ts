@@ -13,6 +13,10 @@ const AWAKE = { extra: { session: { "intra_op.spin_duration_us": "300" } } };
 /** The engine's failure, not the file's: another engine may succeed. */
 class EngineError extends AecError {}
 
+function blamed(graph: string, { device }: Engine, cause: unknown): EngineError {
+  return new EngineError(`${graph}.onnx failed on "${device}": ${messageOf(cause)}`, { cause });
+}
+
 /** A bundle's graphs on a device. Each is opened on first use, and all move on if the device fails. */
 export class Graphs {
   readonly #bundle: Bundle;
@@ -30,13 +34,14 @@ export class Graphs {
   }
 
   async run(graph: string, inputs: Tensors): Promise<Tensors> {
-    const file = `${graph}.onnx`;
     for (let moves = 0; ; moves++) {
       const engine = this.#engine;
+      let session: Session | undefined;
       try {
-        const session = await this.#session(file);
-        return await session.run(inputs).catch(this.#blame(file, engine));
-      } catch (error) {
+        session = await this.#session(graph);
+        return await session.run(inputs);
+      } catch (cause) {
+        const error = session ? blamed(graph, engine, cause) : cause;
         if (!(error instanceof EngineError && moves < MOST_MOVES && (await this.#leave(engine)))) throw error;
       }
     }
@@ -46,12 +51,6 @@ export class Graphs {
     const sessions = [...this.#sessions.values()];
     this.#sessions.clear();
     await Promise.allSettled(sessions.map(async (session) => (await session).dispose()));
-  }
-
-  #blame(file: string, { device }: Engine): (error: unknown) => never {
-    return (error) => {
-      throw new EngineError(`${file} failed on "${device}": ${messageOf(error)}`, { cause: error });
-    };
   }
 
   /** Whether another engine has taken the place of `failed`. Calls that fail together share one move. */
@@ -71,18 +70,21 @@ export class Graphs {
     return true;
   }
 
-  #session(file: string): Promise<Session> {
-    const known = this.#sessions.get(file);
+  #session(graph: string): Promise<Session> {
+    const known = this.#sessions.get(graph);
     if (known) return known;
-    const session = this.#open(file, this.#engine);
-    this.#sessions.set(file, session);
+    const session = this.#open(graph, this.#engine);
+    this.#sessions.set(graph, session);
     // A failed load is tried again by the next call.
-    session.catch(() => this.#sessions.get(file) === session && this.#sessions.delete(file));
+    session.catch(() => this.#sessions.get(graph) === session && this.#sessions.delete(graph));
     return session;
   }
 
-  async #open(file: string, engine: Engine): Promise<Session> {
-    const blame = this.#blame(file, engine);
+  async #open(graph: string, engine: Engine): Promise<Session> {
+    const file = `${graph}.onnx`;
+    const blame = (cause: unknown): never => {
+      throw blamed(graph, engine, cause);
+    };
     const session = await engine
       .open(await this.#bundle.file(file), engine.device === "cpu" ? AWAKE : {})
       .catch(blame);

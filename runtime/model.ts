@@ -70,7 +70,6 @@ export class Model {
   readonly manifest: Manifest;
   readonly #bundle: Bundle;
   readonly #graphs: Graphs;
-  readonly #running = new Set<Promise<unknown>>();
   readonly #openCodec: () => Promise<Codec>;
   readonly #host?: Host;
   readonly #rowsPerPart: Record<Device, number>;
@@ -78,6 +77,8 @@ export class Model {
   #spare?: TensorData;
   #codec?: Promise<Codec>;
   #disposed = false;
+  #calls = 0;
+  readonly #waitingForCalls: Array<() => void> = [];
 
   constructor(bundle: Bundle, engine: Engine, host?: Host) {
     this.#host = host;
@@ -162,7 +163,7 @@ export class Model {
   /** Waits for calls that are under way, then frees the graphs. */
   async dispose(): Promise<void> {
     this.#disposed = true;
-    await Promise.allSettled(this.#running);
+    if (this.#calls > 0) await new Promise<void>((resolve) => this.#waitingForCalls.push(resolve));
     await this.#graphs.dispose();
     await (await this.#codec?.catch(() => undefined))?.dispose();
   }
@@ -175,12 +176,11 @@ export class Model {
 
   async #call<Result>(action: () => Promise<Result>): Promise<Result> {
     if (this.#disposed) throw new UserError("this model was disposed. Load it again.");
-    const result = action();
-    this.#running.add(result);
+    this.#calls++;
     try {
-      return await result;
+      return await action();
     } finally {
-      this.#running.delete(result);
+      if (--this.#calls === 0) for (const resume of this.#waitingForCalls) resume();
     }
   }
 
@@ -220,12 +220,11 @@ export class Model {
   }
 
   async #decode(latents: Tensor, options: CallOptions, others?: Tensors): Promise<Floats> {
-    const name = this.manifest.latent.kind === "codebook" ? "codes" : "z";
-    const outputs = await this.#run("decoder", {
-      [name]: latents,
-      ...others,
-      ...this.#condition(latents.shape[0], options),
-    });
+    const named = this.manifest.latent.kind === "codebook" ? { codes: latents } : { z: latents };
+    const outputs = await this.#run(
+      "decoder",
+      Object.assign(named, others, this.#condition(latents.shape[0], options)),
+    );
     return outputs.reconstruction as Floats;
   }
 

@@ -5,6 +5,7 @@ import { foldAffine } from "../3-graph/passes/fold-affine.ts";
 import { foldCentring } from "../3-graph/passes/fold-centring.ts";
 import { optimise } from "../3-graph/passes/optimise.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
+import { denseMapsChannelsFirst } from "./dense-maps.ts";
 import { writeOnnx } from "./onnx/writer.ts";
 import type { Files, ModelSource } from "./source.ts";
 import { subPixelConvolutions } from "./sub-pixel.ts";
@@ -13,7 +14,7 @@ export const exportedGraphs = ["encoder", "decoder", "prior", "scorer"] as const
 
 function deployable(graph: Graph, weights: Tensors, tuning: Tuning): Graph {
   const folded = foldCentring(foldAffine(optimise(bind(graph, weights))));
-  return tuning === "cpu" ? subPixelConvolutions(folded) : folded;
+  return tuning === "cpu" ? subPixelConvolutions(folded) : denseMapsChannelsFirst(folded);
 }
 
 /** encoder.onnx, decoder.onnx and, where the model has them, prior.onnx and scorer.onnx. */

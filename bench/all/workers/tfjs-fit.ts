@@ -64,7 +64,9 @@ const targets = [x, ...kl.map(() => tf.zeros([x.shape[0], 1]))];
 
 if (sampling) sampling.noise = upload(tensor("noise"));
 const firstBatch = targets.map((target) => tf.slice(target, 0, batchSize));
-const [firstLoss] = tf.addN([model.evaluate(firstBatch[0], firstBatch, { batchSize })].flat()).dataSync();
+// It gives running totals of the outputs' losses first.
+const totals = [model.evaluate(firstBatch[0], firstBatch, { batchSize })].flat();
+const [firstLoss] = totals[kl.length].dataSync();
 if (model.countParams() !== described.parameters || !(Math.abs(firstLoss / described.loss - 1) < 1e-4))
   throw new Error(`${model.countParams()} parameters and a loss of ${firstLoss} are not aec's`);
 if (sampling) sampling.noise = undefined;

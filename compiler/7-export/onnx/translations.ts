@@ -170,10 +170,13 @@ export const translations: OpTable<[OnnxWriter], Written> = {
     return [writer.node("ScatterElements", operands, { axis: -1 }), "last"];
   },
   reshape: ({ inputs: [x], shape }, writer) => [writer.reshaped(writer.value(x), shape), "last"],
-  transpose: ({ inputs: [x], attrs }, writer) => [
-    writer.transposed(writer.value(x), x.shape, attrs.order),
-    "last",
-  ],
+  transpose: ({ inputs: [x], attrs: { order } }, writer) => {
+    const isFirst =
+      order.length > 2 && channelsFirstOrder(order.length).every((axis, at) => order[axis] === at);
+    return isFirst
+      ? [writer.value(x), "first"]
+      : [writer.transposed(writer.value(x), x.shape, order), "last"];
+  },
   broadcast: ({ inputs: [x], shape }, writer) => {
     const stretch = writer.integers(shape.map((extent) => Math.max(extent, 1)));
     return [writer.node("Expand", [writer.value(x), stretch]), "last"];

@@ -1,0 +1,35 @@
+import { sizeOf } from "../../schemas/tensor.ts";
+import { type Graph, type Node, sorted } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import { folded } from "../3-graph/passes/fold-constants.ts";
+import { rewrite } from "../3-graph/passes/rewrite.ts";
+import { createNode } from "../3-graph/shapes.ts";
+import { offsets, stridesOf } from "../3-graph/strides.ts";
+import { channelsFirstOrder } from "./onnx/translations.ts";
+
+/** A dense layer that makes a feature map, with its units reordered to give the channels first. */
+function channelsFirst(map: Node): Node {
+  const [sum] = map.inputs;
+  if (map.op !== "reshape" || map.shape.length < 3 || sum.op !== "add") return map;
+  const [product, bias] = sum.inputs;
+  if (product.op !== "matmul" || product.inputs[1].op !== "constant" || bias.op !== "constant") return map;
+  if (bias.shape.length !== 1 || bias.shape[0] !== sizeOf(map.shape.slice(1))) return map;
+
+  const order = channelsFirstOrder(map.shape.length);
+  const [shape, strides] = [map.shape, stridesOf(map.shape)].map((list) => order.map((axis) => list[axis]));
+  const units = offsets(shape.slice(1), strides.slice(1));
+  const weights = folded(ops.gather(product.inputs[1], units, product.attrs.transposeB ? 0 : 1));
+  const reordered = createNode("matmul", [product.inputs[0], weights], product.attrs);
+  const first = ops.reshape(ops.add(reordered, folded(ops.gather(bias, units))), shape);
+  return ops.transpose(
+    first,
+    order.map((_, axis) => order.indexOf(axis)),
+  );
+}
+
+/** ONNX's ConvTranspose takes its channels first, so this saves it a transpose. */
+export function denseMapsChannelsFirst(graph: Graph): Graph {
+  return sorted(Object.values(graph)).some(({ op }) => op === "convTranspose")
+    ? rewrite(graph, channelsFirst)
+    : graph;
+}
