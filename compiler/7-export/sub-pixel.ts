@@ -29,13 +29,15 @@ function flatIndex(coordinates: number[], grid: Shape): number {
 
 /**
  * Tiles of one stride, shifted to read the fewest small positions. Where those would leave half of a block empty, they
- * are longer along the last axis, and not shifted along it, so that the gather copies runs instead of single values.
+ * are larger, and not shifted along the last axis, so that the gather copies runs instead of single values.
  */
 function chooseTiling({ stride, before }: Window, outputs: number): Tiling {
   const shift = before.map((cells, axis) => cells % stride[axis]);
   const fitting = Math.floor(BLOCK / (sizeOf(stride) * outputs));
   if (fitting < 2 || sizeOf(stride) === 1) return { size: [...stride], shift };
-  return { size: stride.with(-1, fitting * stride[stride.length - 1]), shift: shift.with(-1, 0) };
+  const across = Math.ceil(fitting ** (1 / stride.length));
+  const size = stride.map((cells, axis) => cells * (axis === stride.length - 1 ? across : Math.floor(fitting / across)));
+  return { size, shift: shift.with(-1, 0) };
 }
 
 /** Place r takes filter[r − shift + before − d · stride] of the small position that lies d past its tile's own. */
