@@ -36,7 +36,9 @@ function chooseTiling({ stride, before }: Window, outputs: number): Tiling {
   const fitting = Math.floor(BLOCK / (sizeOf(stride) * outputs));
   if (fitting < 2 || sizeOf(stride) === 1) return { size: [...stride], shift };
   const across = Math.ceil(fitting ** (1 / stride.length));
-  const size = stride.map((cells, axis) => cells * (axis === stride.length - 1 ? across : Math.floor(fitting / across)));
+  const size = stride.map(
+    (cells, axis) => cells * (axis === stride.length - 1 ? across : Math.floor(fitting / across)),
+  );
   return { size, shift: shift.with(-1, 0) };
 }
 

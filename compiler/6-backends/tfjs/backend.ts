@@ -45,7 +45,7 @@ function download(values: Values): Tensors {
 }
 
 function stepTrainer(tf: TensorFlow, { next, loss }: StepGraph, initial: Tensors): Trainer {
-  const program = createProgram(tf, { ...next, loss });
+  const [measuring, quick] = [{ ...next, loss }, next].map((graph) => createProgram(tf, graph));
   let variables = mapValues(initial, (tensor) => upload(tf, tensor));
   return {
     async run(feeds, steps, isMeasured = () => true) {
@@ -55,8 +55,8 @@ function stepTrainer(tf: TensorFlow, { next, loss }: StepGraph, initial: Tensors
           data: sliceRows(feed, step, step + 1).data,
           shape: feed.shape.slice(1),
         }));
-        const { loss: value, ...updated } = program.run(variables, fed);
-        if (isMeasured(step)) losses.push(value.dataSync()[0]);
+        const { loss: value, ...updated } = (isMeasured(step) ? measuring : quick).run(variables, fed);
+        if (value) losses.push(value.dataSync()[0]);
         tf.dispose([value, variables]);
         variables = updated;
       }
@@ -65,7 +65,7 @@ function stepTrainer(tf: TensorFlow, { next, loss }: StepGraph, initial: Tensors
     read: async () => download(variables),
     async dispose() {
       tf.dispose(variables);
-      program.dispose();
+      for (const program of [measuring, quick]) program.dispose();
     },
   };
 }

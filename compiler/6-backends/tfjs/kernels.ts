@@ -1,7 +1,8 @@
 // Each IR op on TensorFlow.js. Only its forward kernels are used: its second derivatives are silently wrong.
 import type * as Tf from "@tensorflow/tfjs-core";
-import { type Shape, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
+import { type Shape, sameShape, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
 import { type Node, type OpTable, paddingAfter, type Window } from "../../3-graph/ir.ts";
+import { convolutionWindow } from "../../3-graph/windows.ts";
 
 export type TensorFlow = typeof Tf;
 export type Kernels = OpTable<Tf.Tensor[], Tf.Tensor>;
@@ -12,7 +13,13 @@ export function upload(tf: TensorFlow, { data, shape }: Tensor): Tf.Tensor {
   return tf.tensor(data instanceof Uint8Array ? new Float32Array(data) : data, [...shape]);
 }
 
-/** Windowed ops run in two dimensions, without padding of their own; a signal is an image one cell high. */
+/** Whether TensorFlow's own "same" pads as the window does, which saves a padded copy. */
+function isSame({ large, small, kernel, stride, before }: Window): boolean {
+  const same = convolutionWindow(large, kernel, stride, "same");
+  return sameShape(same.small, small) && sameShape(same.before, before);
+}
+
+/** Windowed ops run in two dimensions; a signal is an image one cell high. */
 function planar(extents: Shape, fill = 1): Pair {
   return (extents.length === 1 ? [fill, extents[0]] : [...extents]) as Pair;
 }
@@ -40,6 +47,8 @@ export function createKernels(tf: TensorFlow): Kernels {
       ? tf.pad(image(large), [[0, 0], ...cells, [0, 0]], value)
       : image(large);
   };
+  const convolved = (large: Tf.Tensor, window: Window): [Tf.Tensor4D, "same" | "valid"] =>
+    isSame(window) ? [image(large), "same"] : [padded(large, window), "valid"];
   const cropped = (x: Tf.Tensor, { attrs, shape }: Node<"convTranspose" | "upsample">): Tf.Tensor =>
     shaped(tf.slice(x, [0, ...planar(attrs.before, 0), 0], [-1, ...planar(attrs.large), -1]), shape);
   /** Runs a function of the first axis on another. */
@@ -106,28 +115,30 @@ export function createKernels(tf: TensorFlow): Kernels {
     scatterAdd: ({ attrs: { axis, size } }, updates, indices) =>
       alongAxis(updates, axis, (rows) => tf.unsortedSegmentSum(rows, indices as Tf.Tensor1D, size)),
     matmul: ({ attrs }, a, b) => tf.matMul(a, b, attrs.transposeA, attrs.transposeB),
-    conv: ({ attrs, shape }, large, weights) =>
-      shaped(tf.conv2d(padded(large, attrs), filter(weights), planar(attrs.stride), "valid"), shape),
+    conv: ({ attrs, shape }, large, weights) => {
+      const [x, pad] = convolved(large, attrs);
+      return shaped(tf.conv2d(x, filter(weights), planar(attrs.stride), pad), shape);
+    },
     convTranspose: (node, small, weights) => {
-      const cells = margins(node.attrs);
-      const grid = planar(node.attrs.large).map(
-        (extent, axis) => extent + cells[axis][0] + cells[axis][1],
-      ) as Pair;
-      const shape: [number, ...Pair, number] = [small.shape[0], ...grid, sizeOf(node.shape.slice(-1))];
-      return cropped(
-        tf.conv2dTranspose(image(small), filter(weights), shape, planar(node.attrs.stride), "valid"),
-        node,
-      );
+      const { attrs } = node;
+      const onto = (grid: number[], pad: "same" | "valid"): Tf.Tensor => {
+        const shape = [small.shape[0], ...grid, sizeOf(node.shape.slice(-1))] as Tf.Tensor4D["shape"];
+        return tf.conv2dTranspose(image(small), filter(weights), shape, planar(attrs.stride), pad);
+      };
+      if (isSame(attrs)) return shaped(onto(planar(attrs.large), "same"), node.shape);
+      const grid = margins(attrs).map(([before, after], axis) => before + planar(attrs.large)[axis] + after);
+      return cropped(onto(grid, "valid"), node);
     },
     convFilter: ({ attrs, shape }, large, small) => {
-      const inputs = { x: padded(large, attrs), dy: image(small) };
+      const [x, pad] = convolved(large, attrs);
       const options = {
         strides: planar(attrs.stride),
-        pad: "valid",
+        pad,
         dataFormat: "NHWC",
         filterShape: [...planar(attrs.kernel), ...shape.slice(-2)],
       };
-      return shaped(tf.engine().runKernel(tf.Conv2DBackpropFilter, inputs, options) as Tf.Tensor, shape);
+      const sums = tf.engine().runKernel(tf.Conv2DBackpropFilter, { x, dy: image(small) }, options);
+      return shaped(sums as Tf.Tensor, shape);
     },
     meanPool: ({ attrs, shape }, x) =>
       shaped(tf.avgPool(padded(x, attrs), planar(attrs.kernel), planar(attrs.stride), "valid"), shape),
