@@ -88,10 +88,10 @@ test.each([
   expect(graph.node.filter(({ opType }) => /Random|Bernoulli|Multinomial|Dropout/.test(opType))).toEqual([]);
 });
 
-test("batch norm is folded away, and a stack of convolutions is transposed only at its end", () => {
+test("batch norm is folded away, and a stack of convolutions is transposed only at its ends", () => {
   const opsOf = (name, file) => graphOf(name, file).graph.node.map(({ opType }) => opType);
   expect(opsOf("vae", "decoder")).toEqual(["Gemm", "Relu", "Gemm", "Reshape", "Sigmoid"]);
-  expect(opsOf("conv", "decoder").filter((op) => op === "Transpose")).toHaveLength(1);
+  expect(opsOf("conv", "decoder").filter((op) => op === "Transpose")).toHaveLength(2);
 });
 
 test.skipIf(!onnxPython)(

@@ -7,7 +7,8 @@ import * as ops from "../compiler/3-graph/ops.ts";
 import { foldCentring } from "../compiler/3-graph/passes/fold-centring.ts";
 import { bind } from "../compiler/3-graph/passes/rewrite.ts";
 import { convolutionWindow } from "../compiler/3-graph/windows.ts";
-import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
+import { denseMapsChannelsFirst } from "../compiler/7-export/dense-maps.ts";
+import { toOnnxGraph, writeOnnx } from "../compiler/7-export/onnx/writer.ts";
 import { subPixelConvolutions } from "../compiler/7-export/sub-pixel.ts";
 import { vectorPeak } from "../runtime/node-peak.ts";
 import { engine } from "./support/backends.ts";
@@ -40,6 +41,22 @@ test("a sub-pixel convolution equals the transposed one, for any window", async 
   const paddings = fc.constantFrom("same", "valid");
   await fc.assert(fc.asyncProperty(axes, paddings, count(17), count(5), holds), { seed: 1, numRuns: 150 });
 });
+
+test.each([false, true])(
+  "a dense layer feeds a transposed convolution with no transpose between (%s)",
+  async (transposeB) => {
+    const units = ops.matmul(ops.input("x", [-1, 5]), transposeB ? weights(24, 5) : weights(5, 24), {
+      transposeB,
+    });
+    const map = ops.relu(ops.reshape(ops.add(units, weights(24)), [-1, 2, 3, 4]));
+    const graph = {
+      y: ops.convTranspose(map, weights(4, 4, 1, 4), convolutionWindow([4, 6], [4, 4], [2, 2], "same")),
+    };
+    const rewritten = denseMapsChannelsFirst(graph);
+    expect(toOnnxGraph("", rewritten).node.map(({ opType }) => opType)).not.toContain("Transpose");
+    await expectSameValues(graph, rewritten, normals([2, 5], 9));
+  },
+);
 
 test("a small centre moves into the bias, and a large one stays", async () => {
   const layer = (centre) => {
