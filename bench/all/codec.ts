@@ -33,6 +33,7 @@ export function codecRaces(dataFolder: string): Race[] {
         name: `${where} ${direction}: SIFT, ${counted(rows)}`,
         goals: [{ against: /faiss/ }],
         rounds: where === "CLI" ? 3 : undefined,
+        review: async () => ({ note: where === "browser" ? "" : "same size; for errors, see bench:curves" }),
         async sides() {
           writeInput(toFloats(await readArray(set.test), { fromBytes: false }), rows);
           return sides(direction, compiled(set));

@@ -18,7 +18,7 @@ A row runs if its name matches any PATTERN.
   --peers PATTERN    run only these peers
   --profile          write a CPU profile of aec's side to ${OUT}
   --rounds N         default: 5, and fewer for whole commands
-  --milliseconds N   the length of a round; default: 300`;
+  --milliseconds N   the length of a round; default: 200`;
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -28,7 +28,7 @@ const { values: options, positionals } = parseArgs({
     peers: { type: "string", default: "" },
     profile: { type: "boolean" },
     rounds: { type: "string" },
-    milliseconds: { type: "string", default: "300" },
+    milliseconds: { type: "string", default: "200" },
   },
 });
 const [dataFolder, ...patterns] = positionals;

@@ -31,7 +31,7 @@ export function stepRaces(dataFolder: string): Race[] {
   const ours = (name: string, backend: string): Side =>
     nodeWorker("aec", "aec-steps", () => [dataFolder, name, backend]);
 
-  /** XLA's convolutions on a CPU are slower still inside a scan. */
+  /** A scan of jitted steps is JAX's quickest, but for convolutions, which XLA runs far slower inside one. */
   const race = (kind: string, name: string, goals: Goal[], jax: "jit" | "scan"): Race => {
     const peer = (label: string, environment: string, setting: string): Side =>
       pythonWorker(`${label} ${setting}`, environment, `${environment}_steps`, async () => [
@@ -44,7 +44,7 @@ export function stepRaces(dataFolder: string): Race[] {
       sides: async () => [
         ours(name, "onnx"),
         ...["stock", "fused", "compiled"].map((setting) => peer("PyTorch", "torch", setting)),
-        ...[...new Set(["jit", jax])].map((setting) => peer("JAX", "jax", setting)),
+        peer("JAX", "jax", jax),
       ],
     };
   };

@@ -30,11 +30,13 @@ export function tfjsNetwork(
   };
   const callOf = (layers: Layer[]): Call => {
     const steps = layers.map(layerOf);
-    return (rows) =>
-      tf.tidy(() => {
-        const y = steps.reduce((x, step) => step(x), upload(rows));
-        return { data: y.dataSync<"float32">(), shape: y.shape };
-      });
+    return (rows) => {
+      // `tidy` would search a plain result for tensors, value by value.
+      const y = tf.tidy(() => steps.reduce((x, step) => step(x), upload(rows)));
+      const data = y.dataSync<"float32">();
+      y.dispose();
+      return { data, shape: y.shape };
+    };
   };
   const output = { ...decoder[decoder.length - 1], activation: "sigmoid" };
   return { encode: callOf([...encoder, heads[0]]), decode: callOf(decoder.with(-1, output)) };
