@@ -7,10 +7,10 @@ const PACKAGE = "@tensorflow/tfjs-node-gpu";
 /** Loads the optional package. TensorFlow takes a GPU for the whole process, if it sees one while loading. */
 export function loadTensorFlow(device: "auto" | "cpu" | "cuda"): { tf: TensorFlow; onGpu: boolean } {
   const require = createRequire(import.meta.url);
-  // tfjs-node calls these, which Node 23 removed.
+  // tfjs-node calls these. Newer Nodes lack the first, and print a warning for the second.
   const util = require("node:util");
   util.isNullOrUndefined ??= (value: unknown): boolean => value === null || value === undefined;
-  util.isArray ??= Array.isArray;
+  util.isArray = Array.isArray;
   process.env.TF_CPP_MIN_LOG_LEVEL ??= "3";
   if (device === "cpu") process.env.CUDA_VISIBLE_DEVICES = "-1";
 
