@@ -255,6 +255,15 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
       { viewport: { width: 360, height: 740 } },
     ));
 
+  /** By chance, a small codebook can give the same sample twice, and then the picture does not change. */
+  function seedRandom() {
+    let state = 1;
+    Math.random = () => {
+      state = (48271 * state) % 2147483647;
+      return state / 2147483647;
+    };
+  }
+
   test("they work on a codebook's decoder alone, and on vectors", async () => {
     await trainFamily("vq", path("vq"));
     await exportBundle(path("vq"), { out: path("vq-decoder"), only: "decoder" });
@@ -266,10 +275,11 @@ describe.skipIf(!swiftShader)("in Chromium", () => {
     for (const name of ["vq-decoder", "vectors"]) {
       const { url, close } = await servePlayground(path(name), 0);
       cleanups.push(close);
-      await visit(browser, `${url}?device=wasm`, async (page) => {
+      const check = async (page) => {
         await useControls(page);
         expect(await page.isVisible("#choose-file")).toBe(false);
-      });
+      };
+      await visit(browser, `${url}?device=wasm`, check, { prepare: seedRandom });
     }
   });
 });
