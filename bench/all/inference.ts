@@ -72,28 +72,27 @@ export function inferenceRaces(dataFolder: string): Race[] {
     );
 
   const convolutional = { "conv-vae": [64, 1024], colour: [32, 256] };
-  const exportPeer = (direction: Direction, folder: string): Side =>
-    nodeWorker("PyTorch export", "session", () => [exported(folder), direction, INPUT, folder]);
+  const peers = (direction: Direction, folder: string): Side[] => [
+    nodeWorker("tfjs-node", "tfjs-calls", () => [direction, INPUT, folder]),
+    nodeWorker("PyTorch export", "session", () => [exported(folder), direction, INPUT, folder]),
+  ];
+  const batchGoals = (overExport: number) => (): Goal[] => [
+    { against: /tfjs/, ratio: 2 },
+    { against: /export/, ratio: overExport },
+  ];
   const batches = races(
     "Node",
     { vae: [64, 4096], odd: [512], ...convolutional },
-    () => [
-      { against: /tfjs/, ratio: 2 },
-      { against: /export/, ratio: 1 },
-    ],
-    (direction, { bundle, folder }) => [
-      nodeCalls(bundle, direction),
-      nodeWorker("tfjs-node", "tfjs-calls", () => [direction, INPUT, folder]),
-      exportPeer(direction, folder),
-    ],
+    batchGoals(1),
+    (direction, { bundle, folder }) => [nodeCalls(bundle, direction), ...peers(direction, folder)],
   );
   const tuned = races(
     "Node, --tune cpu,",
     convolutional,
-    () => [{ against: /export/, ratio: 1.5 }],
+    batchGoals(1.5),
     (direction, { bundle, folder }) => {
       timed(...AEC, "export", bundle, "--tune=cpu", `--out=${OUT}/tuned.aec`, "--force");
-      return [nodeCalls(`${OUT}/tuned.aec`, direction), exportPeer(direction, folder)];
+      return [nodeCalls(`${OUT}/tuned.aec`, direction), ...peers(direction, folder)];
     },
   ).filter(({ name }) => name.includes("decode"));
   const singleRows = races(
