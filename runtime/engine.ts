@@ -22,7 +22,7 @@ export interface Engine {
 
 export type OnnxRuntime = Pick<typeof Ort, "InferenceSession" | "Tensor">;
 
-/** A codec's graphs and a scorer are many small ops, which suits a CPU; onnxruntime-web's WebGPU aborts on a scorer. */
+/** A codec's graphs and a scorer are many small ops, which suits a CPU. */
 export function deviceFor({ latent, files }: Manifest, device: Device | "auto" = "auto"): Device | "auto" {
   return (latent.kind === "quantized" || "scorer.onnx" in files) && device === "auto" ? "cpu" : device;
 }

@@ -79,7 +79,8 @@ function cropped(name: string, written: Shape, extents: Shape, writer: OnnxWrite
 
 function product(node: Product, writer: OnnxWriter, bias?: Node): Written {
   const [x, weights] = node.inputs;
-  const addend = bias ? [writer.value(bias)] : [];
+  // onnxruntime-web's WebGPU aborts on a Gemm whose addend has no axis.
+  const addend = bias ? [writer.value(bias, "last", Math.max(1, bias.shape.length))] : [];
   if (node.op === "matmul") {
     const attrs = { transA: Number(node.attrs.transposeA), transB: Number(node.attrs.transposeB) };
     return [writer.node("Gemm", [writer.value(x), writer.value(weights), ...addend], attrs), "last"];

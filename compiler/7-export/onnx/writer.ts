@@ -100,6 +100,6 @@ export function toOnnxGraph(
   );
 }
 
-export function writeOnnx(name: string, graph: Graph): Uint8Array {
-  return encodeModel(toOnnxGraph(name, graph));
+export function writeOnnx(name: string, graph: Graph, table = translations): Uint8Array {
+  return encodeModel(toOnnxGraph(name, graph, inputsOf(graph), table));
 }

@@ -1,6 +1,5 @@
 import type { Engine } from "../../../../runtime/engine.ts";
 import type { Graph } from "../../../3-graph/ir.ts";
-import { encodeModel } from "../../../7-export/onnx/protobuf.ts";
 import { toOnnxGraph, writeOnnx } from "../../../7-export/onnx/writer.ts";
 import type { Backend } from "../../backend.ts";
 import { scanBody, scanTrainer } from "../scan.ts";
@@ -23,8 +22,7 @@ export function cudaBackend(engine: Engine): Backend {
 }
 
 export function webgpuBackend(engine: Engine): Backend {
-  const write = (graph: Graph): Uint8Array =>
-    encodeModel(toOnnxGraph("graph", prepare(graph), undefined, splitProducts));
+  const write = (graph: Graph): Uint8Array => writeOnnx("graph", prepare(graph), splitProducts);
   return {
     name: "onnx",
     device: engine.device,

@@ -1,18 +1,22 @@
-// Compiling shaders in software takes seconds for each model, so these are few and tiny. bench/devices checks more.
+// Compiling shaders in software takes seconds for each model, so there is one, and it is tiny. bench/devices checks more.
 import * as aec from "aec-onnx";
-import { describe, expect, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { sorted } from "../compiler/3-graph/ir.ts";
 import { optimise } from "../compiler/3-graph/passes/optimise.ts";
 import { chooseBackend } from "../compiler/6-backends/choose.ts";
 import { cudaBackend } from "../compiler/6-backends/onnx/gpu/backend.ts";
 import { withPackedVariables } from "../compiler/6-backends/onnx/gpu/pack-variables.ts";
+import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
 import { Random } from "../runtime/random.ts";
 import { engine, onnx } from "./support/backends.ts";
+import { hostFolder, launchChromium, visit, writeRuntime } from "./support/browser.ts";
 import { expectClose } from "./support/data.ts";
 import { firstSteps, jobOf } from "./support/networks.ts";
 import { swiftShader } from "./support/optional.ts";
+import { workspace } from "./support/workspace.ts";
 
 const { autoencoder, dense, conv, gaussian, plain } = aec;
+const { folder, write } = workspace();
 const random = new Random("pictures");
 const pictures = { data: new Uint8Array(200 * 64).map(() => random.below(256)), shape: [200, 8, 8, 1] };
 const train = { batchSize: 16, learningRate: 0.01, warmupSteps: 0 };
@@ -37,16 +41,11 @@ async function expectCpuSteps(model, backend) {
   expect(await firstSteps(job, backend, STEPS, { perCall: 2 })).toEqual(actual);
 }
 
-describe.skipIf(!swiftShader)("WebGPU takes the CPU's steps, however they are grouped", () => {
-  test.each([
-    ["a dense VAE", vae],
-    ["convolutions and a codebook", quantised],
-  ])("%s", async (_, model) => {
-    vi.stubEnv("VK_ICD_FILENAMES", swiftShader);
-    const { backend } = await chooseBackend("onnx", "webgpu");
-    expect(backend.device).toBe("webgpu");
-    await expectCpuSteps(model, backend);
-  });
+test.skipIf(!swiftShader)("WebGPU takes the CPU's steps: dense, convolutional and codebook", async () => {
+  vi.stubEnv("VK_ICD_FILENAMES", swiftShader);
+  const { backend } = await chooseBackend("onnx", "webgpu");
+  expect(backend.device).toBe("webgpu");
+  await expectCpuSteps({ ...quantised, encoder: [...quantised.encoder, dense(4, "relu")] }, backend);
 });
 
 test.each([
@@ -74,3 +73,27 @@ test("packed, Adam's ops run once for all the parameters", async () => {
   expect(Object.keys(next)).toHaveLength(3);
   expect(sorted(Object.values(optimise(next))).filter(({ op }) => op === "sqrt")).toHaveLength(1);
 });
+
+test.skipIf(!swiftShader)(
+  "a product plus a number, as in a table's scorer, runs on a browser's WebGPU",
+  async () => {
+    const { ops } = aec;
+    const weights = ops.constant({ data: Float32Array.of(1, 2, 3, 4), shape: [2, 2] });
+    write(
+      "graph.onnx",
+      writeOnnx("graph", { y: ops.add(ops.matmul(ops.input("x", [-1, 2]), weights), 0.5) }),
+    );
+    await writeRuntime(folder);
+    const [browser, host] = [await launchChromium(), await hostFolder(folder)];
+    const inPage = `import("/ort.webgpu.js").then(async ({ InferenceSession, Tensor }) => {
+    const session = await InferenceSession.create("graph.onnx", { executionProviders: ["webgpu"] });
+    return [...(await session.run({ x: new Tensor("float32", [1, 10], [1, 2]) })).y.data];
+  })`;
+    try {
+      expect(await visit(browser, `${host.url}/`, (page) => page.evaluate(inPage))).toEqual([31.5, 42.5]);
+    } finally {
+      await browser.close();
+      host.close();
+    }
+  },
+);
