@@ -104,6 +104,8 @@ async function build(
   const { dataset, split, backend, observer, checkpoint } = job;
   const say = (message: string): void => observer.onMessage?.(message);
   const trained = await train(job).catch(explainOutOfMemory);
+  // The finished weights take the place of the optimiser's state, which leaves the bundle room on the disk.
+  if (checkpoint.isSaved) checkpoint.save();
   const graphs = onnxFiles(trained);
   const probe = inferenceInputs(
     job,

@@ -5,7 +5,7 @@ import { firstNonFinite, type Tensors } from "../../schemas/tensor.ts";
 import type { Split } from "../2-data/split.ts";
 import type { Backend, Trainer } from "../6-backends/backend.ts";
 import { bytesIn, type Checkpoint, type Phase } from "./checkpoint/checkpoint.ts";
-import { restoreVariables, withoutOptimiser } from "./checkpoint/variables.ts";
+import { refuseOtherWeights, takeVariables, withoutOptimiser } from "./checkpoint/variables.ts";
 import { orderFrom, stepsInEpoch, type TakeSteps, taskOrder } from "./order.ts";
 import type { Recipe } from "./recipe.ts";
 import { buildStep, type Step, stepInputs, type Task } from "./step.ts";
@@ -122,11 +122,13 @@ export async function fitTask(
   let best = saved?.groups.best ?? {};
   const orderOf = taskOrder(split, recipe, label);
   let take = await orderFrom(orderOf, split, recipe.batchSize, history.epochs.length + 1, position);
-  const variables =
-    checkpoint && saved ? restoreVariables(checkpoint.folder, saved, step.variables) : step.variables;
+  if (checkpoint && saved) refuseOtherWeights(checkpoint.folder, saved, step.variables);
   if (saved?.finished) return { weights: { ...known, ...best }, history };
 
-  const trainer = await backend.trainer(step.graph, variables);
+  const trainer = await backend.trainer(
+    step.graph,
+    saved ? takeVariables(saved, step.variables) : step.variables,
+  );
   const validator = await createValidator(task, split.validation, recipe, backend);
   const offer = async (read: () => Promise<Tensors>): Promise<void> => {
     const snapshot = async (): Promise<Phase> => ({

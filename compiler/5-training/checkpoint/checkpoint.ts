@@ -11,7 +11,7 @@ export interface Phase extends Omit<StoredPhase, "groups"> {
 
 /** Saves are at least this far apart, and further where they would take more than the share of the time. */
 const LEAST_MILLISECONDS = 1500;
-const TIME_SHARE = 0.025;
+const TIME_SHARE = 0.02;
 /** Until a save has been timed. */
 const USUAL_BYTES_PER_MILLISECOND = 400_000;
 /** Flushing a file takes as long as writing this much. */

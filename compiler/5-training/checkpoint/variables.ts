@@ -13,21 +13,26 @@ function firstMisfit(saved: Tensors, wanted: Tensors): string | undefined {
   );
 }
 
-/** Weights must match. The optimiser's own state starts afresh unless all of it does. */
-export function restoreVariables(
+export function refuseOtherWeights(
   folder: string,
   { finished, history, groups }: Phase,
   fresh: Tensors,
-): Tensors {
-  const { best = {}, variables = {} } = groups;
-  const [weights, wanted] = [withoutOptimiser(variables), withoutOptimiser(fresh)];
+): void {
+  const misfitIn = (saved: Tensors = {}): string | undefined =>
+    firstMisfit(withoutOptimiser(saved), withoutOptimiser(fresh));
   const misfit =
-    (finished || history?.bestEpoch ? firstMisfit(best, wanted) : undefined) ??
-    (finished ? undefined : firstMisfit(weights, wanted));
+    (finished || history?.bestEpoch ? misfitIn(groups.best) : undefined) ??
+    (finished ? undefined : misfitIn(groups.variables));
   if (misfit !== undefined)
     throw new UserError(
       `${folder} does not fit the model: "${misfit}" is missing from one of them, or has another shape. Resume with the aec that wrote it, or delete it to start afresh.`,
     );
-  const usable = firstMisfit(variables, fresh) === undefined ? variables : weights;
+}
+
+/** Takes them out of the phase, so that their memory is freed. The optimiser starts afresh unless all its state fits. */
+export function takeVariables({ groups }: Phase, fresh: Tensors): Tensors {
+  const { variables } = groups;
+  groups.variables = {};
+  const usable = firstMisfit(variables, fresh) === undefined ? variables : withoutOptimiser(variables);
   return mapValues(fresh, (first, name) => usable[name] ?? first);
 }
