@@ -67,7 +67,7 @@ describe("a compile that is stopped again and again gives an unbroken one's bund
   const noisy = {
     encoder: [dense(8), aec.batchNorm(), aec.dropout(0.2)],
     latent: gaussian(2, { warmupEpochs: 2 }),
-    train: { epochs: 6, batchSize: 16, learningRate: 0.2, schedule: "constant" },
+    train: { epochs: 6, batchSize: 16, optimizer: "adam", learningRate: 0.2, schedule: "constant" },
   };
   const cases = [
     ["a VAE with state and noise, whose best epoch is not its last", noisy],

@@ -91,12 +91,11 @@ describe("dense files", () => {
     await expect(readArray(write("cut.npy.gz", cut))).rejects.toThrow("It was cut short");
   });
 
-  test("a sample is uniform, in order, and of real rows", async () => {
+  test("a sample is uniform, and of real rows", async () => {
     const { rows, total, positions } = await readSample(write("big.npy", writeNpy(x)), {
       mostRows: () => 900,
     });
     expect([total, rows.shape, new Set(positions).size]).toEqual([9000, [900, 100], 900]);
-    expect([...positions]).toEqual([...positions].sort((a, b) => a - b));
     expect(positions.every((position, row) => x.data[position * 100] === rows.data[row * 100])).toBe(true);
     for (const third of range(3))
       expect(Math.abs(positions.filter((at) => Math.floor(at / 3000) === third).length - 300)).toBeLessThan(

@@ -125,7 +125,6 @@ test("a sample's rows are those that its positions name, across files of bytes a
     const { rows, total, positions } = await readSample(paths, { mostRows: () => limit });
     const kept = [...(positions ?? all.keys())];
     expect([total, new Set(kept).size]).toEqual([all.length, Math.min(limit, all.length)]);
-    expect(kept).toEqual(kept.toSorted((a, b) => a - b));
     expect([...rows.data]).toEqual(kept.flatMap((position) => all[position]));
   });
   await fc.assert(property, { seed: 1, numRuns: 50 });

@@ -22,7 +22,7 @@ export interface Sample {
   rows: Tensor;
   /** The source's rows. */
   total: number;
-  /** Where each row lies in the source, rising; absent if all were kept. */
+  /** Where each row lies in the source; absent if all were kept. */
   positions?: Float64Array;
   /** Of all the source's values, if they were read from files. */
   checksum?: number;
@@ -76,12 +76,11 @@ async function sample(source: RowSource, options: SampleOptions): Promise<Sample
     }
     total += count;
   }
-  if (positions) buffer?.sortBy(positions);
   const rows = buffer?.tensor ?? { data: new Float32Array(), shape: [0, ...shape] };
   return { rows, total, positions, checksum };
 }
 
-/** A uniform sample, in the source's order, from one pass over input of any size. */
+/** A uniform sample, from one pass over input of any size. Rows keep their order only if all are kept. */
 export function readSample(paths: string | string[], options: SampleOptions = {}): Promise<Sample> {
   return withSource(paths, options, (source) => sample(source, options));
 }

@@ -37,31 +37,4 @@ export class RowBuffer {
     this.#data.set(values, at * this.#width);
     this.#rows = rows;
   }
-
-  /** Sorts the rows and their distinct `keys` together, in place. */
-  sortBy(keys: Float64Array): void {
-    const [data, width, sorted] = [this.#data, this.#width, keys.toSorted()];
-    const spare = emptyLike(data, width);
-    const placeOf = (key: number): number => {
-      let low = 0;
-      for (let high = sorted.length - 1; low < high; ) {
-        const middle = (low + high) >>> 1;
-        if (sorted[middle] < key) low = middle + 1;
-        else high = middle;
-      }
-      return low;
-    };
-    // Each swap puts one row in its place.
-    for (let row = 0; row < keys.length; row++) {
-      while (keys[row] !== sorted[row]) {
-        const place = placeOf(keys[row]);
-        spare.set(data.subarray(place * width, (place + 1) * width));
-        data.copyWithin(place * width, row * width, (row + 1) * width);
-        data.set(spare, row * width);
-        keys[row] = keys[place];
-        keys[place] = sorted[place];
-      }
-    }
-    free(sorted);
-  }
 }
