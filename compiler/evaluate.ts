@@ -10,7 +10,7 @@ import { withSource } from "./2-data/stream/source.ts";
 import { blameSource } from "./7-export/source.ts";
 import { type MeasureOptions, type Measures, measure } from "./8-report/measures/measure.ts";
 import { withSubject } from "./8-report/measures/subject.ts";
-import { detectIn } from "./score.ts";
+import { detectIn } from "./scoring/detect.ts";
 
 export interface EvaluateOptions extends MeasureOptions, Spelling {
   /** A column of the file that is 1 or true for an anomaly. It adds `detection`. */

@@ -12,7 +12,7 @@ import type { Decompressed } from "./codec/reader.ts";
 import type { Device, Engine } from "./engine.ts";
 import { UserError } from "./errors.ts";
 import { Graphs } from "./graphs.ts";
-import { rowsPerPart, runInParts } from "./parts.ts";
+import { MOST_SCORED_ROWS, rowsPerPart, runInParts } from "./parts.ts";
 import { drawLatents } from "./priors.ts";
 import {
   type Condition,
@@ -259,7 +259,7 @@ export class Model {
       if (part.x) part.x = toFloats(part.x, this.manifest.input);
       return this.#graphs.run(graph, part);
     };
-    const least = this.#rowsPerPart[this.device];
+    const least = Math.min(this.#rowsPerPart[this.device], graph === "scorer" ? MOST_SCORED_ROWS : Infinity);
     const outputs = await (shape[0] < 2 * least
       ? run(inputs)
       : runInParts(inputs, least, run, this.#host?.free));

@@ -8,6 +8,9 @@ const MOST_ROWS = 4096;
 /** Freeing an array takes about as long as faulting in this many fresh bytes. */
 const FEWEST_FREED_BYTES = 2 ** 16;
 
+/** A scorer gives each row a value for each of its prototypes. */
+export const MOST_SCORED_ROWS = 600;
+
 /** On a CPU the largest feature map counts, as well as the input. A wide dense layer does not: its weights outweigh it. */
 export function rowsPerPart({ input, about }: Manifest): Record<Device, number> {
   const fitting = (width: number): number =>
@@ -26,7 +29,7 @@ export async function runInParts(
   free?: (spent: TensorData) => void,
 ): Promise<Tensors> {
   const rows = Object.values(inputs)[0].shape[0];
-  const step = Math.ceil(rows / Math.floor(rows / least));
+  const step = Math.ceil(rows / Math.max(1, Math.floor(rows / least)));
   const outputs: Tensors = {};
   for (let start = 0; start < rows; start += step) {
     const results = await run(mapValues(inputs, (tensor) => sliceRows(tensor, start, start + step)));

@@ -1,5 +1,5 @@
 // From a scorer's outputs to p-values, flags and reasons.
-import { DEFAULT_FALSE_ALARM_RATE, type InputDescription } from "../schemas/manifest.ts";
+import { DEFAULT_FALSE_ALARM_RATE, type InputDescription, type Manifest } from "../schemas/manifest.ts";
 import type { TableColumn } from "../schemas/table.ts";
 import { showShape, sizeOf, type Tensor, type Tensors } from "../schemas/tensor.ts";
 import type { Bundle } from "./bundle.ts";
@@ -56,12 +56,11 @@ async function reconstructionScores(x: Tensor, run: RunGraph): Promise<Tensors> 
 function pValueOf(score: number, heldOut: Float32Array): number {
   // Identical rows can differ in their last bits from one batch or device to another, and must still tie.
   const bar = score * (1 - 1e-5);
-  let [low, high] = [0, heldOut.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (heldOut[middle] >= bar) high = middle;
-    else low = middle + 1;
-  }
+  let low = 0;
+  // No branch depends on the scores, since it could not be predicted.
+  for (let left = heldOut.length; left > 1; left -= left >>> 1)
+    low += (left >>> 1) & -Number(!(heldOut[low + (left >>> 1) - 1] >= bar));
+  low += Number(!(heldOut[low] >= bar));
   return (1 + heldOut.length - low) / (1 + heldOut.length);
 }
 
@@ -78,58 +77,77 @@ function columnAt({ columns, shape }: InputDescription, index: number): TableCol
   return { kind: "number", name: `x${showShape(place)}` };
 }
 
-function reasonsFor(
+export function reasonsFor(
   row: number,
   input: InputDescription,
   x: Tensor,
   { contributions, expected }: Tensors,
 ): string {
   const width = sizeOf(input.shape);
-  const left = contributions.data.slice(row * width, (row + 1) * width) as Float32Array;
-  const reasons: string[] = [];
-  for (let least = 0; reasons.length < MOST_REASONS; ) {
-    let index = 0;
-    for (let other = 1; other < width; other++) if (left[other] > left[index]) index = other;
-    if (!(left[index] > least)) break;
-    least ||= LEAST_REASON_SHARE * left[index];
-    left[index] = 0;
-    const column = columnAt(input, index);
-    const [seen, usual] = [
-      show(column, x.data[row * width + index], 7),
-      show(column, expected.data[row * width + index], 4),
-    ];
-    reasons.push(
-      `${column.name} is ${seen}${seen === usual ? ", which is unusual here" : `, expected ${usual}`}`,
-    );
+  const [start, shares] = [row * width, contributions.data];
+  const named: number[] = [];
+  let reasons = "";
+  for (let least = 0; named.length < MOST_REASONS; ) {
+    let at = -1;
+    for (let other = start, most = least; other < start + width; other++) {
+      if (!(shares[other] > most) || named.includes(other)) continue;
+      at = other;
+      most = shares[other];
+    }
+    if (at < 0) break;
+    least ||= LEAST_REASON_SHARE * shares[at];
+    named.push(at);
+    const column = columnAt(input, at - start);
+    const seen = show(column, x.data[at], 7);
+    const usual = show(column, expected.data[at], 4);
+    reasons += `${reasons && "; "}${column.name} is ${seen}${seen === usual ? ", which is unusual here" : `, expected ${usual}`}`;
   }
-  return reasons.join("; ");
+  return reasons;
 }
 
 const calibrations = new WeakMap<Bundle, Float32Array>();
 
-/** If too few rows were held out for the rate, a row is flagged when it outscores them all. */
+/** In rising order. */
+export async function heldOutScores(bundle: Bundle): Promise<Float32Array> {
+  const scores =
+    calibrations.get(bundle) ??
+    (await tensorFile(bundle, CALIBRATION_FILE, { scores: ["rows"] })).scores.data;
+  calibrations.set(bundle, scores);
+  return scores;
+}
+
+/** If too few rows were held out for the rate, a row is flagged when it outscores them all. `explained` rows get reasons. */
+export function judge(
+  score: Float32Array,
+  heldOut: Float32Array,
+  { falseAlarmRate = DEFAULT_FALSE_ALARM_RATE }: Manifest,
+): Pick<Scores, "pValue" | "anomaly"> & { explained: number[] } {
+  const flagLimit = Math.max(falseAlarmRate, 1 / (1 + heldOut.length));
+  const reasonLimit = Math.max(flagLimit, EXPLAINED_P_VALUE, EXPLAINED_RANKS / heldOut.length);
+  const [pValue, anomaly] = [new Float32Array(score.length), new Uint8Array(score.length)];
+  const explained: number[] = [];
+  for (let row = 0; row < score.length; row++) {
+    const p = pValueOf(score[row], heldOut);
+    pValue[row] = p;
+    anomaly[row] = Number(p <= flagLimit);
+    if (p <= reasonLimit) explained.push(row);
+  }
+  return { pValue, anomaly, explained };
+}
+
 export async function scoreRows(
   bundle: Bundle,
   x: Tensor,
   run: RunGraph,
   { reasons: explain = true }: { reasons?: boolean },
 ): Promise<Scores> {
-  const { input, files, falseAlarmRate: rate = DEFAULT_FALSE_ALARM_RATE } = bundle.manifest;
-  const outputs = await ("scorer.onnx" in files ? run("scorer", { x }) : reconstructionScores(x, run));
-  const heldOut =
-    calibrations.get(bundle) ??
-    (await tensorFile(bundle, CALIBRATION_FILE, { scores: ["rows"] })).scores.data;
-  calibrations.set(bundle, heldOut);
+  const { manifest } = bundle;
+  const outputs = await ("scorer.onnx" in manifest.files
+    ? run("scorer", { x })
+    : reconstructionScores(x, run));
   const score = outputs.score.data as Float32Array;
-  const limit = Math.max(rate, 1 / (1 + heldOut.length));
-  const [pValue, anomaly] = [new Float32Array(score.length), new Uint8Array(score.length)];
+  const { pValue, anomaly, explained } = judge(score, await heldOutScores(bundle), manifest);
   const reasons = new Array<string>(score.length).fill("");
-  for (let row = 0; row < score.length; row++) {
-    const p = pValueOf(score[row], heldOut);
-    pValue[row] = p;
-    anomaly[row] = Number(p <= limit);
-    if (explain && p <= Math.max(limit, EXPLAINED_P_VALUE, EXPLAINED_RANKS / heldOut.length))
-      reasons[row] = reasonsFor(row, input, x, outputs);
-  }
+  if (explain) for (const row of explained) reasons[row] = reasonsFor(row, manifest.input, x, outputs);
   return { score, pValue, anomaly, reasons, contributions: outputs.contributions as Scores["contributions"] };
 }

@@ -167,7 +167,7 @@ export const modelSpec = z.strictObject({
   anomaly: z
     .strictObject({
       falseAlarmRate: fraction.max(0.5).default(DEFAULT_FALSE_ALARM_RATE),
-      components: count.max(256).default(24),
+      components: count.max(256).default(48),
     })
     .optional(),
   encoder: z.array(layer).default([]),

@@ -92,6 +92,19 @@ export class TableFeatures {
     );
   }
 
+  /** The features with their heavy tails put back, and standardised so. */
+  unsquashed(features: Node): Node {
+    const numbers = this.#numbers.length;
+    if (this.#numbers.every((column) => !this.#statistics[column].width)) return features;
+    const deviation = this.#deviation(ops.slice(features, 1, 0, numbers));
+    const standard = ops.div(
+      deviation,
+      this.#each(({ spread, plainSpread = spread }) => plainSpread),
+    );
+    const others = numbers < this.width ? [ops.slice(features, 1, numbers, this.width)] : [];
+    return ops.concat([ops.clip(standard, -LARGEST_VALUE, LARGEST_VALUE), ...others], 1);
+  }
+
   /** `[batch, width]`: 1 where a feature stands in for a missing number. */
   unknown(x: Node): Node {
     const isNumber = this.#owners.map((_, feature) => Number(feature < this.#numbers.length));
@@ -197,7 +210,8 @@ export class TableFeatures {
     return ops.clip(standard, -LARGEST_VALUE, LARGEST_VALUE);
   }
 
-  #restored(standard: Node): Node {
+  /** From the column's centre, in its own units. */
+  #deviation(standard: Node): Node {
     const squashed = ops.add(
       ops.mul(
         standard,
@@ -205,11 +219,14 @@ export class TableFeatures {
       ),
       this.#each(({ mean }) => mean),
     );
-    const deviation = this.#whereHeavy(squashed, (width) =>
+    return this.#whereHeavy(squashed, (width) =>
       ops.mul(ops.sub(ops.exp(ops.minimum(ops.abs(squashed), LARGEST_EXPONENT)), 1), width),
     );
+  }
+
+  #restored(standard: Node): Node {
     return ops.add(
-      deviation,
+      this.#deviation(standard),
       this.#each(({ centre }) => centre),
     );
   }

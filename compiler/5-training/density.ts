@@ -1,78 +1,188 @@
-// A mixture of Gaussians as a measure of strangeness: the whitened error of a mixture of linear autoencoders.
-import { inverse } from "ml-matrix";
+// Gaussians as measures of strangeness: the whitened errors of linear autoencoders, in the rows' principal subspace.
+import { inverse, Matrix } from "ml-matrix";
 import type { Random } from "../../runtime/random.ts";
-import { range, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { range, sliceRows, type Tensor, type Tensors } from "../../schemas/tensor.ts";
 import type { Graph, Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
-import { membership } from "../4-network/table-features.ts";
 import type { Backend } from "../6-backends/backend.ts";
-import { densityTensors, fitGaussians } from "./statistics/gaussian-mixture.ts";
+import { nearness, withOnes } from "./prototypes.ts";
+import { type Component, fitGaussians, gaussiansOf, stack } from "./statistics/gaussian-mixture.ts";
 import { kMeans } from "./statistics/k-means.ts";
-import { type Pca, project, toMatrix } from "./statistics/pca.ts";
+import { type Pca, principalComponents, project, toMatrix } from "./statistics/pca.ts";
 
-/** Each `[batch, 1]` or `[batch, features]`. With P the likeliest component's precision and r the residual: */
-export interface Strangeness {
-  /** rᵀPr */
-  distance: Node;
-  /** xⱼ − (Pr)ⱼ / Pⱼⱼ: where feature j is expected, given all the others. */
-  expected: Node;
-  /** (Pr)ⱼ² / Pⱼⱼ: what moving it there takes off the distance. A lone fault gets the most, not what it drags along. */
-  blame: Node;
+const MOST_DIRECTIONS = 64;
+/** Fitting takes this many values again for each Gaussian. */
+const MOST_COORDINATES = 2 ** 19;
+const MOST_NEIGHBOURHOODS = 128;
+const FEWEST_NEIGHBOURS = 20;
+/** A row lies in about this many neighbourhoods, or more. */
+const OVERLAP = 2;
+
+export interface Subspace {
+  pca: Pca;
+  /** The coordinates of the first rows. */
+  points: Tensor;
+  /** The mean variance of a direction outside it. */
+  leftOver: number;
 }
 
-/** `ridge` is the least variance in any direction. Outside the principal subspace all directions share one. */
+export async function fitSubspace(rows: Tensor<Float32Array>, backend: Backend): Promise<Subspace> {
+  const pca = await principalComponents(rows, MOST_DIRECTIONS, backend);
+  const [rank, width] = pca.basis.shape;
+  const { scores, error } = await project(
+    sliceRows(rows, 0, Math.floor(MOST_COORDINATES / rank)),
+    pca,
+    backend,
+  );
+  return { pca, points: scores, leftOver: error / Math.max(1, width - rank) };
+}
+
+/** `ridge` is the least variance in any direction. */
 export async function fitDensity(
-  rows: Tensor<Float32Array>,
-  pca: Pca,
+  { pca, points, leftOver }: Subspace,
   size: number,
   ridge: number,
   random: Random,
   backend: Backend,
 ): Promise<Tensors> {
-  const [rank, width] = pca.basis.shape;
-  const { scores, error } = await project(rows, pca, backend);
-  const components = await fitGaussians(scores, await kMeans(scores, size, random, backend), ridge, backend);
+  const components = await fitGaussians(points, await kMeans(points, size, random, backend), ridge, backend);
+  const outside = 1 / (ridge + leftOver);
+  return { ...densityForms(components, outside), ...explanationTensors(components, pca, outside) };
+}
 
-  const outside = 1 / (ridge + error / Math.max(1, width - rank));
+/** One Gaussian for the rows nearest to each k-means centre. Unlike a mixture's they overlap, and leave no seams. */
+export async function fitNeighbourhoods(
+  { points, leftOver }: Subspace,
+  ridge: number,
+  random: Random,
+  backend: Backend,
+): Promise<Tensors> {
+  const count = points.shape[0];
+  const size = Math.min(MOST_NEIGHBOURHOODS, Math.ceil(count / 4));
+  const neighbours = Math.min(count, Math.max(FEWEST_NEIGHBOURS, OVERLAP * Math.floor(count / size)));
+  const { centres } = await kMeans(points, size, random, backend);
+  const members = (u: Node): Node => ops.transpose(ops.topMask(nearness(centres, u), neighbours));
+  return densityForms(await gaussiansOf(points, members, ridge, backend), 1 / (ridge + leftOver));
+}
+
+/** Every i ≤ j below `size`. */
+function pairsBelow(size: number): Array<[number, number]> {
+  return range(size).flatMap((i) => range(size - i).map((offset): [number, number] => [i, i + offset]));
+}
+
+function precisionOf({ factor }: Component): Matrix {
+  const whitening = inverse(factor);
+  return whitening.transpose().mmul(whitening);
+}
+
+/** Rows `[batch, features]` in the terms that all the Gaussians share. */
+export interface Projection {
+  basis: Node;
+  centred: Node;
+  /** The coordinates u, and then a 1. */
+  point: Node;
+  /** The products of each pair of those, in which every Gaussian's log-density is linear. */
+  products: Node;
+  /** What lies outside the subspace, if anything can. */
+  rest?: Node;
+}
+
+export function traceProjection(features: Node, { centre, basis }: Graph): Projection {
+  const centred = ops.sub(features, centre);
+  const [rank, width] = basis.shape;
+  const u = ops.matmul(centred, basis, { transposeB: true });
+  const point = withOnes(u);
+  const [left, right] = [0, 1].map((side) =>
+    ops.gather(
+      point,
+      Int32Array.from(pairsBelow(rank + 1), (pair) => pair[side]),
+      1,
+    ),
+  );
+  const rest = rank < width ? ops.sub(centred, ops.matmul(u, basis)) : undefined;
+  return { basis, centred, point, products: ops.mul(left, right), rest };
+}
+
+/**
+ * Each column of `forms`, times a row's products, gives 2 log(weight · N(u)), less its highest peak. `outside` is
+ * the one precision that all directions outside the subspace share.
+ */
+function densityForms(components: Component[], outside: number): Tensors {
+  const rank = components[0].mean.rows;
+  const peaks = components.map(({ weight, factor }) =>
+    factor.diag().reduce((sum, value) => sum - 2 * Math.log(value), 2 * Math.log(weight)),
+  );
+  const pairs = pairsBelow(rank + 1);
+  const forms = components.map((component, index) => {
+    // (u − μ) = [I | −μ] (u, 1)
+    const shift = Matrix.eye(rank, rank + 1).setSubMatrix(Matrix.mul(component.mean, -1), 0, rank);
+    const form = shift.transpose().mmul(precisionOf(component)).mmul(shift);
+    form.set(rank, rank, form.get(rank, rank) + Math.max(...peaks) - peaks[index]);
+    return pairs.map(([i, j]) => form.get(i, j) * (i === j ? -1 : -2));
+  });
+  return {
+    forms: stack([new Matrix(forms).transpose()], [pairs.length, components.length]),
+    outside: { data: Float32Array.of(outside), shape: [] },
+  };
+}
+
+/** `[batch, components]` */
+function logDensities({ products }: Projection, { forms }: Graph): Node {
+  return ops.matmul(products, forms);
+}
+
+/** `[batch, 1]`: −2 log density under the likeliest Gaussian, which is 0 at the highest peak. */
+export function traceSurprise(projection: Projection, density: Graph): Node {
+  const inside = ops.relu(ops.neg(ops.max(logDensities(projection, density), [1])));
+  const { rest } = projection;
+  return rest ? ops.add(inside, ops.mul(ops.sum(ops.square(rest), [1]), density.outside)) : inside;
+}
+
+/** With P a component's precision: `pulls` holds [P | −Pμ]ᵀ in the subspace, and `diagonals` Pⱼⱼ for each feature. */
+function explanationTensors(components: Component[], pca: Pca, outside: number): Tensors {
+  const [rank, width] = pca.basis.shape;
   const basis = toMatrix(pca.basis);
   const inside = basis.clone().pow(2).sum("column");
-  const diagonals = components.flatMap(({ factor }) =>
-    inverse(factor)
+  const precisions = components.map(precisionOf);
+  const pulls = precisions.map((precision, index) =>
+    precision.clone().addRow(precision.mmul(components[index].mean).neg().to1DArray()),
+  );
+  const diagonals = precisions.flatMap((precision) =>
+    precision
       .mmul(basis)
-      .pow(2)
+      .mul(basis)
       .sum("column")
       .map((value, feature) => value + outside * Math.max(0, 1 - inside[feature])),
   );
   return {
-    ...densityTensors(components, rank),
-    centre: pca.centre,
-    basis: pca.basis,
-    outside: { data: Float32Array.of(outside), shape: [] },
+    pulls: stack(pulls, [components.length, (rank + 1) * rank]),
     diagonals: { data: Float32Array.from(diagonals), shape: [components.length, width] },
   };
 }
 
+/** Each `[batch, features]`. With P the likeliest component's precision and r the residual: */
+export interface Explanation {
+  /** (Pr)ⱼ / Pⱼⱼ: how far feature j is from where all the others put it. */
+  excess: Node;
+  /** (Pr)ⱼ² / Pⱼⱼ: what moving it there takes off the distance. A lone fault gets the most, not what it drags along. */
+  blame: Node;
+}
+
 /** `density` has a node for each tensor that `fitDensity` gave. */
-export function traceDensity(features: Node, density: Graph): Strangeness {
-  const { centre, basis, inverses, shifts, logWeights, outside, diagonals } = density;
-  const [[rank, width], [size]] = [basis.shape, logWeights.shape];
-  const blocks = membership(
-    range(size * rank).map((row) => Math.floor(row / rank)),
-    size,
-  );
-  const centred = ops.sub(features, centre);
-  const points = ops.matmul(centred, basis, { transposeB: true });
-  const standard = ops.add(ops.matmul(points, inverses, { transposeB: true }), shifts);
-  const distances = ops.matmul(ops.square(standard), blocks);
-  const chosen = size > 1 ? ops.largest(ops.add(ops.mul(distances, -0.5), logWeights)) : undefined;
-  const own = chosen ? ops.mul(standard, ops.matmul(chosen, blocks, { transposeB: true })) : standard;
-  let distance = chosen ? ops.sum(ops.mul(distances, chosen), [1]) : distances;
-  let pull = ops.matmul(ops.matmul(own, inverses), basis);
-  if (rank < width) {
-    const rest = ops.sub(centred, ops.matmul(points, basis));
-    distance = ops.add(distance, ops.mul(ops.sum(ops.square(rest), [1]), outside));
-    pull = ops.add(pull, ops.mul(rest, outside));
+export function traceExplanation(projection: Projection, density: Graph): Explanation {
+  const { basis, point, rest } = projection;
+  const [rank, size] = [basis.shape[0], density.pulls.shape[0]];
+  let { pulls, diagonals } = density;
+  let inside: Node;
+  if (size === 1) inside = ops.matmul(point, ops.reshape(pulls, [rank + 1, rank]));
+  else {
+    const chosen = ops.argMax(logDensities(projection, density));
+    [pulls, diagonals] = [pulls, diagonals].map((table) => ops.gather(table, chosen));
+    const terms = ops.mul(ops.reshape(pulls, [-1, rank + 1, rank]), ops.reshape(point, [-1, rank + 1, 1]));
+    inside = ops.flatten(ops.sum(terms, [1]));
   }
-  const step = ops.div(pull, chosen ? ops.matmul(chosen, diagonals) : diagonals);
-  return { distance, expected: ops.sub(features, step), blame: ops.mul(pull, step) };
+  const within = ops.matmul(inside, basis);
+  const pull = rest ? ops.add(within, ops.mul(rest, density.outside)) : within;
+  const excess = ops.div(pull, diagonals);
+  return { excess, blame: ops.mul(pull, excess) };
 }

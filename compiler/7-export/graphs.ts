@@ -1,6 +1,7 @@
 import type { Tuning } from "../../schemas/manifest.ts";
 import type { Tensors } from "../../schemas/tensor.ts";
 import type { Graph } from "../3-graph/ir.ts";
+import { batchLast } from "../3-graph/passes/batch-last.ts";
 import { foldAffine } from "../3-graph/passes/fold-affine.ts";
 import { foldCentring } from "../3-graph/passes/fold-centring.ts";
 import { optimise } from "../3-graph/passes/optimise.ts";
@@ -22,7 +23,9 @@ export function onnxFiles({ graphs, weights }: ModelSource, tuning: Tuning = "po
   const files: Files = {};
   for (const name of exportedGraphs) {
     const graph = graphs[name];
-    if (graph) files[`${name}.onnx`] = writeOnnx(name, deployable(graph, weights, tuning));
+    if (!graph) continue;
+    const folded = deployable(graph, weights, tuning);
+    files[`${name}.onnx`] = writeOnnx(name, name === "scorer" ? optimise(batchLast(folded)) : folded);
   }
   return files;
 }

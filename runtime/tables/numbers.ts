@@ -44,7 +44,8 @@ export function readNumber(text: string, { decimal }: Spelling): number {
   );
 }
 
-const powersOfTen = Array.from({ length: 23 }, (_, exponent) => 10 ** exponent);
+/** Those that a double holds exactly. */
+export const powersOfTen: readonly number[] = Array.from({ length: 23 }, (_, exponent) => 10 ** exponent);
 
 /** To this many significant digits. Several times as fast as going through `toPrecision`. */
 export function rounded(value: number, digits: number): number {

@@ -21,9 +21,17 @@ export interface RowBatch {
   lines?: number[];
 }
 
+/** What a named column is wanted for: a value of the array, to be carried along, both or neither. */
+export interface ColumnUse {
+  value?: { slot: number; isNumber: boolean; read(cell: string): number };
+  isKept: boolean;
+}
+
 /** An open file. Its batches can be read once. */
 export interface RowFile extends RowLayout {
   batches: AsyncIterable<RowBatch>;
+  /** In place of `batches`. Any of these may have its `values` already, and then only the cells that are kept. */
+  batchesFor?(uses: readonly ColumnUse[]): AsyncIterable<RowBatch>;
 }
 
 const VALUES_PER_BATCH = 2 ** 19;

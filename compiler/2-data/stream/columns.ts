@@ -1,11 +1,12 @@
 // Named columns as the array that a model takes, and the columns that are carried along.
 import { UserError } from "../../../runtime/errors.ts";
+import { cellReader } from "../../../runtime/tables/cells.ts";
 import { findColumn, requireColumn, tableReader } from "../../../runtime/tables/table.ts";
 import type { Column } from "../../../schemas/columns.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
 import type { TableColumn } from "../../../schemas/table.ts";
 import { sizeOf } from "../../../schemas/tensor.ts";
-import type { RowBatch, RowFile } from "./batch.ts";
+import type { ColumnUse, RowBatch, RowFile } from "./batch.ts";
 
 export interface ColumnOptions {
   /** What is known of the model's input. Image files and named columns are fitted to it. */
@@ -50,14 +51,24 @@ export function fitColumns<File extends RowFile>(file: File, { input = {}, keep 
   const isSpare = (index: number): boolean =>
     input.kind !== "table" && !wanted?.some(({ name }) => name === columns[index].name);
   const carried = kept ?? [...columns.keys()].filter(isSpare);
+  const uses = columns.map((_, index): ColumnUse => ({ isKept: carried.includes(index) }));
+  for (const [slot, column] of (wanted ?? []).entries()) {
+    const index = requireColumn(columns, column.name);
+    uses[index].value = {
+      slot,
+      isNumber: column.kind === "number",
+      read: cellReader(column, columns[index]),
+    };
+  }
+  const hasOwnSlots = uses.filter(({ value }) => value).length === wanted?.length;
   async function* batches(): AsyncGenerator<RowBatch> {
     let first = 0;
-    for await (const batch of file.batches) {
+    for await (const batch of (hasOwnSlots && file.batchesFor?.(uses)) || file.batches) {
       const placeOf = (row: number): string =>
         batch.lines ? `line ${batch.lines[row]}` : `row ${first + row} (counting from 0)`;
       yield {
         ...batch,
-        values: read?.(batch.cells, placeOf) ?? batch.values,
+        values: batch.values ?? read?.(batch.cells, placeOf),
         cells: carried.map((index) => batch.cells[index]),
       };
       first += batch.count;
@@ -68,5 +79,6 @@ export function fitColumns<File extends RowFile>(file: File, { input = {}, keep 
     array: wanted ? { shape: [wanted.length] } : file.array,
     columns: carried.map((index) => columns[index]),
     batches: batches(),
+    batchesFor: undefined,
   };
 }

@@ -2,10 +2,13 @@
 import Papa from "papaparse";
 import { UserError } from "../../../runtime/errors.ts";
 import type { Spelling } from "../../../schemas/table.ts";
-import type { RowBatch, RowFile } from "./batch.ts";
+import type { ColumnUse, RowBatch, RowFile } from "./batch.ts";
 import type { ByteInput } from "./bytes.ts";
 import { type CsvLayout, csvLayout, DELIMITERS, isBlank } from "./csv-layout.ts";
-import { MOST_ROW_CHARACTERS, textPieces } from "./text.ts";
+import { plainLineReader } from "./plain-lines.ts";
+import { lineBlocks, MOST_ROW_CHARACTERS, piecesOf, textDecoder } from "./text.ts";
+
+const TAIL_BYTES = 2 ** 16;
 
 interface Parsed {
   data: string[][];
@@ -27,15 +30,32 @@ function tidied(text: string, delimiters: string, isLast: boolean): string {
   return text.replace(quotedOrEnd, (_, quoted = "\n") => quoted);
 }
 
+/** `tail` is the file's end. A spreadsheet's last line may sum the others, and would be the strangest row of all. */
+function refuseTotals(tail: string, delimiter: string): void {
+  const label = new RegExp(`^[ "${delimiter}]*((grand )?totals?|sum):?[ "]*[${delimiter}]`, "i");
+  const lines = tail.split(/[\r\n]/).filter((line) => /[^\s,;|"]/.test(line));
+  const first = lines.findIndex((line) => label.test(line));
+  if (first > 0 && first === lines.length - 1)
+    throw new UserError(
+      `the last line looks like the totals of the others. Remove it or, if it is a row, move it up.`,
+    );
+}
+
 async function* batchesOf(
   input: ByteInput,
   { delimiter, columns, leadingRows }: CsvLayout,
+  uses: readonly ColumnUse[] | undefined,
   note: (line: string) => void,
 ): AsyncGenerator<RowBatch> {
   const width = columns.length;
+  const decode = textDecoder();
+  const readPlain = uses && plainLineReader(delimiter, columns, uses);
   let [rest, nextLine, leading, empty] = ["", 1, leadingRows, 0];
-  for await (const [piece, isLast] of textPieces(input)) {
-    const text = tidied(rest + piece, delimiter, isLast);
+
+  /** Without bytes: whatever is left at the end. */
+  function* parse(bytes?: Uint8Array): Generator<RowBatch> {
+    const isLast = !bytes;
+    const text = tidied(rest + decode(bytes), delimiter, isLast);
     const { data, errors, meta } = new Papa.Parser({ delimiter, newline: "\n" }).parse(
       text,
       0,
@@ -76,6 +96,16 @@ async function* batchesOf(
         `line ${nextLine} runs on for over 4 MB, which is the limit. Look there for a quote that is not closed.`,
       );
   }
+
+  let tail: Buffer[] = [];
+  for await (const block of lineBlocks(input)) {
+    tail = [...tail.slice(-1), block];
+    const plain = rest === "" && leading <= 0 && readPlain?.(block);
+    if (plain) yield { ...plain, lines: new Array(plain.count).fill(0).map(() => nextLine++) };
+    else for (const piece of piecesOf(block)) yield* parse(piece);
+  }
+  refuseTotals(Buffer.concat(tail).subarray(-TAIL_BYTES).toString(), delimiter);
+  yield* parse();
   if (empty > 0) note(`${empty} empty line${empty === 1 ? " is not a row" : "s are not rows"}.`);
 }
 
@@ -88,13 +118,13 @@ export function csvFile(
   note: (line: string) => void,
 ): RowFile {
   const layout = csvLayout(tidied(head, DELIMITERS.join(""), true), isWhole, stated);
-  async function* batches(): AsyncGenerator<RowBatch> {
+  async function* batches(uses?: readonly ColumnUse[]): AsyncGenerator<RowBatch> {
     if (layout.titles > 0)
       note(
         `${layout.titles} line${layout.titles === 1 ? " above the header is a title" : "s above the header are titles"}.`,
       );
     if (!layout.hasHeader) note("the first line is data, so the columns are numbered.");
-    yield* batchesOf(input, layout, note);
+    yield* batchesOf(input, layout, uses, note);
   }
-  return { columns: layout.columns, batches: batches() };
+  return { columns: layout.columns, batches: batches(), batchesFor: batches };
 }

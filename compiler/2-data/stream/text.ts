@@ -3,6 +3,7 @@ import type { ByteInput } from "./bytes.ts";
 
 /** Small enough that a piece's cells die young. */
 const PIECE_BYTES = 2 ** 17;
+const BLOCK_BYTES = 2 ** 19;
 
 /** No row of a table is longer. A quote that is never closed would otherwise take in the whole file. */
 export const MOST_ROW_CHARACTERS = 2 ** 22;
@@ -21,12 +22,27 @@ export function textDecoder(): (bytes?: Uint8Array) => string {
   };
 }
 
+/** The bytes in blocks, which end where a line does unless a line is longer than a block. */
+export async function* lineBlocks({ bytes }: ByteInput): AsyncGenerator<Buffer> {
+  let rest = Buffer.alloc(0);
+  for await (const chunk of bytes.rest()) {
+    rest = Buffer.concat([rest, chunk]);
+    while (rest.length >= BLOCK_BYTES) {
+      const end = rest.lastIndexOf("\n", BLOCK_BYTES - 1) + 1 || BLOCK_BYTES;
+      yield rest.subarray(0, end);
+      rest = rest.subarray(end);
+    }
+  }
+  yield rest;
+}
+
+export function* piecesOf(bytes: Uint8Array): Generator<Uint8Array> {
+  for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+}
+
 /** The text in pieces, and then an empty last one. */
 export async function* textPieces({ bytes }: ByteInput): AsyncGenerator<[text: string, isLast: boolean]> {
   const decode = textDecoder();
-  for await (const chunk of bytes.rest()) {
-    for (let at = 0; at < chunk.length; at += PIECE_BYTES)
-      yield [decode(chunk.subarray(at, at + PIECE_BYTES)), false];
-  }
+  for await (const chunk of bytes.rest()) for (const piece of piecesOf(chunk)) yield [decode(piece), false];
   yield [decode(), true];
 }

@@ -8,6 +8,8 @@ export interface ColumnStatistics {
   width?: number;
   mean: number;
   spread: number;
+  /** For a heavy tail: the standard deviation before squashing. */
+  plainSpread?: number;
 }
 
 const MOST_ROWS = 50_000;
@@ -53,6 +55,7 @@ export function columnStatistics(
     hasMissing,
     centre,
     width,
+    plainSpread: plain.spread,
     ...moments(deviations.map((d) => Math.sign(d) * Math.log1p(Math.abs(d) / width))),
   };
 }

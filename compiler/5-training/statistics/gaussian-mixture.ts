@@ -46,7 +46,7 @@ export function stack(matrices: Matrix[], shape: Shape): Tensor<Float32Array> {
 }
 
 /** L⁻¹, −L⁻¹μ and log(weight / |L|) for each component, stacked. */
-export function densityTensors(components: Component[], rank: number): Tensors {
+function densityTensors(components: Component[], rank: number): Tensors {
   const size = components.length;
   const inverses = components.map(({ factor }) => inverse(factor));
   const logWeights = components.map(({ weight, factor }) =>
@@ -82,7 +82,18 @@ function maximise({ counts, firsts, seconds }: Tensors, leastRidge: number): Com
   });
 }
 
-/** Starts from `clusters`. `ridge` is added to each covariance's diagonal. Weights are counts of rows. */
+/** `members` gives `[rows, components]`: how much each point counts in each. `ridge` is added to each covariance's diagonal. */
+export async function gaussiansOf(
+  points: Tensor,
+  members: (points: Node) => Node,
+  ridge: number,
+  backend: Backend,
+): Promise<Component[]> {
+  const u = ops.input("points", points.shape);
+  return maximise(await runOnce(backend, weightedSums(u, members(u)), { points }), ridge);
+}
+
+/** Starts from `clusters`. Weights are counts of rows. */
 export async function fitGaussians(
   points: Tensor,
   { centres, codes }: Clusters,
@@ -91,10 +102,7 @@ export async function fitGaussians(
 ): Promise<Component[]> {
   const [size, rank] = centres.shape;
   const u = ops.input("points", points.shape);
-  let components = maximise(
-    await runOnce(backend, weightedSums(u, ops.oneHot(ops.constant(codes), size)), { points }),
-    ridge,
-  );
+  let components = await gaussiansOf(points, () => ops.oneHot(ops.constant(codes), size), ridge, backend);
   await withSession(backend, weightedSums(u, responsibilities(u, size)), async (session) => {
     for (let iteration = 0; iteration < ITERATIONS; iteration++) {
       components = maximise(await session.run({ points, ...densityTensors(components, rank) }), ridge);

@@ -1,5 +1,6 @@
 import { elementTypes, type GraphProto, type NodeProto } from "../../../schemas/onnx.ts";
 import { OnnxBuilder, valueInfo } from "../../7-export/onnx/builder.ts";
+import { pruned } from "../../7-export/onnx/prune.ts";
 
 /**
  * Moves the work that only a graph's last output, a scalar, needs into an `If` on a new last input, `flag`. Where
@@ -8,14 +9,14 @@ import { OnnxBuilder, valueInfo } from "../../7-export/onnx/builder.ts";
 export function withOptionalLastOutput(graph: GraphProto, flag: string): GraphProto {
   const scalar = { shape: [], dtype: "float32" } as const;
   const optional = graph.output[graph.output.length - 1].name;
-  const needed = new Set(graph.output.slice(0, -1).map(({ name }) => name));
-  const always = new Set<NodeProto>();
-  for (const node of graph.node.toReversed()) {
-    if (!node.output.some((name) => needed.has(name))) continue;
-    always.add(node);
-    for (const name of node.input) needed.add(name);
-  }
-  if (needed.has(optional)) return { ...graph, input: [...graph.input, valueInfo(flag, scalar)] };
+  const always = new Set(
+    pruned(
+      graph,
+      graph.output.slice(0, -1).map(({ name }) => name),
+    ).node,
+  );
+  if (!graph.node.some((node) => !always.has(node) && node.output.includes(optional)))
+    return { ...graph, input: [...graph.input, valueInfo(flag, scalar)] };
 
   const branch = (name: string, node: NodeProto[]): GraphProto => ({
     name,

@@ -1,10 +1,23 @@
+import { type Bundle, openBundle } from "../../../runtime/bundle.ts";
+import { inOrder } from "../../../runtime/codec/in-order.ts";
+import { deviceFor } from "../../../runtime/engine.ts";
 import { type LoadOptions, load } from "../../../runtime/node.ts";
+import { nodeSource } from "../../../runtime/node-source.ts";
 import type { Column } from "../../../schemas/columns.ts";
+import type { Manifest } from "../../../schemas/manifest.ts";
 import type { RowBatch } from "../../2-data/stream/batch.ts";
+import { withConditions } from "../../2-data/stream/conditions.ts";
 import { checkOutput } from "../../2-data/stream/output.ts";
-import { type SourceOptions, withSource } from "../../2-data/stream/source.ts";
+import {
+  arrayShape,
+  modelRows,
+  type RowSource,
+  type SourceOptions,
+  withSource,
+} from "../../2-data/stream/source.ts";
 import { writeRows } from "../../2-data/stream/writers.ts";
-import { scoredBatches } from "../../score.ts";
+import { scoringPool } from "../../scoring/pool.ts";
+import type { BatchScorer } from "../../scoring/thread.ts";
 import { announce, type ConditionArguments, readCondition, sourceOptions, withCarried } from "../files.ts";
 import { rowProgress } from "../row-progress.ts";
 
@@ -21,38 +34,53 @@ const scoreColumns: Column[] = [
   { name: "reasons", type: "string" },
 ];
 
-export async function scoreCommand(given: Arguments): Promise<void> {
+async function scorerFor(bundle: Bundle, given: Arguments): Promise<BatchScorer> {
+  if ("scorer.onnx" in bundle.manifest.files && deviceFor(bundle.manifest, given.device) === "cpu")
+    return scoringPool(bundle);
   const model = await load(given.bundle, given);
-  const condition = await readCondition(given, model.manifest);
-  await withSource(
-    given.data,
-    sourceOptions({ ...given, keep: given.keep ?? [] }, model.manifest.input),
-    async (source) => {
-      checkOutput(given.out, [...source.files, given.labels]);
-      const progress = rowProgress("Scored", source.rows);
-      let [rows, flagged] = [0, 0];
-      async function* batches(): AsyncGenerator<RowBatch> {
-        for await (const [{ count, cells }, { score, pValue, anomaly, reasons }] of scoredBatches(
-          model,
-          source,
-          { condition },
-        )) {
-          flagged += anomaly.reduce((sum, flag) => sum + flag, 0);
-          rows += count;
-          progress.show(rows);
-          yield {
-            count,
-            cells: [numbersOf(score), numbersOf(pValue), numbersOf(anomaly), reasons, ...cells],
-          };
-        }
-      }
-      await writeRows(given.out, { columns: withCarried(scoreColumns, source.columns) }, batches()).finally(
-        progress.end,
-      );
-      announce(given.out, `Wrote ${rows} rows to ${given.out}; ${flagged} flagged.`);
-    },
+  return {
+    lanes: 0,
+    score: ({ x, condition }) => model.score(x, { condition }),
+    dispose: () => model.dispose(),
+  };
+}
+
+async function writeScores(
+  source: RowSource,
+  scorer: BatchScorer,
+  manifest: Manifest,
+  given: Arguments,
+): Promise<void> {
+  checkOutput(given.out, [...source.files, given.labels]);
+  arrayShape(source);
+  const progress = rowProgress("Scored", source.rows);
+  let [rows, flagged] = [0, 0];
+  const unscored = withConditions(source, manifest, await readCondition(given, manifest));
+  const batches = inOrder(unscored, scorer.lanes, async ([batch, condition]): Promise<RowBatch> => {
+    const { count, cells } = batch;
+    const { score, pValue, anomaly, reasons } = await scorer.score({
+      x: modelRows(batch, manifest.input),
+      ...(condition && { condition }),
+    });
+    flagged += anomaly.reduce((sum, flag) => sum + flag, 0);
+    rows += count;
+    progress.show(rows);
+    return { count, cells: [numbersOf(score), numbersOf(pValue), numbersOf(anomaly), reasons, ...cells] };
+  });
+  await writeRows(given.out, { columns: withCarried(scoreColumns, source.columns) }, batches).finally(
+    progress.end,
   );
-  await model.dispose();
+  announce(given.out, `Wrote ${rows} rows to ${given.out}; ${flagged} flagged.`);
+}
+
+export async function scoreCommand(given: Arguments): Promise<void> {
+  const bundle = await openBundle(nodeSource(given.bundle));
+  const { manifest } = bundle;
+  const scorer = await scorerFor(bundle, given);
+  const options = sourceOptions({ ...given, keep: given.keep ?? [] }, manifest.input);
+  await withSource(given.data, options, (source) => writeScores(source, scorer, manifest, given)).finally(
+    scorer.dispose,
+  );
 }
 
 /** Several times as fast as `Array.from`, which iterates. */

@@ -1,22 +1,11 @@
-// Scoring a file, a batch at a time.
-import { UserError } from "../runtime/errors.ts";
-import type { Model, ScoreOptions } from "../runtime/model.ts";
-import type { Scores } from "../runtime/scores.ts";
-import { categoryKey, readBoolean, textOf } from "../runtime/tables/cells.ts";
-import { withConditions } from "./2-data/stream/conditions.ts";
-import { arrayShape, modelRows, type RowSource, type SourceBatch } from "./2-data/stream/source.ts";
-import { type DetectionMeasures, measureDetection } from "./8-report/measures/detection.ts";
+// How well a model's scores find the rows that a file labels as anomalies.
+import { UserError } from "../../runtime/errors.ts";
+import type { Model, ScoreOptions } from "../../runtime/model.ts";
 
-export async function* scoredBatches(
-  model: Model,
-  source: RowSource,
-  options: ScoreOptions,
-): AsyncGenerator<[SourceBatch, Scores]> {
-  arrayShape(source);
-  for await (const [batch, condition] of withConditions(source, model.manifest, options.condition)) {
-    yield [batch, await model.score(modelRows(batch, model.manifest.input), { ...options, condition })];
-  }
-}
+import { categoryKey, readBoolean, textOf } from "../../runtime/tables/cells.ts";
+import { withConditions } from "../2-data/stream/conditions.ts";
+import { arrayShape, modelRows, type RowSource } from "../2-data/stream/source.ts";
+import { type DetectionMeasures, measureDetection } from "../8-report/measures/detection.ts";
 
 /** The source's one carried column is the label: 1 or true for an anomaly or, given `normal`, anything else than that. */
 export async function detectIn(
@@ -27,10 +16,13 @@ export async function detectIn(
   const { normal } = options;
   const [scores, flags, truth]: number[][] = [[], [], []];
   const column = `column "${source.columns[0].name}"`;
-  for await (const [{ cells, file, lines, firstRow }, { score, anomaly }] of scoredBatches(model, source, {
-    ...options,
-    reasons: false,
-  })) {
+  arrayShape(source);
+  for await (const [batch, condition] of withConditions(source, model.manifest, options.condition)) {
+    const { cells, file, lines, firstRow } = batch;
+    const { score, anomaly } = await model.score(modelRows(batch, model.manifest.input), {
+      condition,
+      reasons: false,
+    });
     for (const [row, cell] of cells[0].entries()) {
       const text = textOf(cell);
       const label =
