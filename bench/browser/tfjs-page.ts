@@ -43,7 +43,6 @@ const steps: Array<(x: tf.Tensor) => tf.Tensor> = isDense
 const [width] = first[0].shape;
 
 await enter(
-  async (z, rows) =>
-    tf.tidy(() => steps.reduce((x, step) => step(x), tf.tensor(z, [rows, width])).dataSync<"float32">()),
+  (z, rows) => steps.reduce((x, step) => step(x), tf.tensor(z, [rows, width])).data<"float32">(),
   width,
 );
