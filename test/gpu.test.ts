@@ -87,10 +87,12 @@ test.skipIf(!swiftShader)(
     const [browser, host] = [await launchChromium(), await hostFolder(folder)];
     const inPage = `import("/ort.webgpu.js").then(async ({ InferenceSession, Tensor }) => {
     const session = await InferenceSession.create("graph.onnx", { executionProviders: ["webgpu"] });
-    return [...(await session.run({ x: new Tensor("float32", [1, 10], [1, 2]) })).y.data];
+    return [...(await session.run({ x: new Tensor("float32", Array(80).fill(1), [40, 2]) })).y.data];
   })`;
     try {
-      expect(await visit(browser, `${host.url}/`, (page) => page.evaluate(inPage))).toEqual([31.5, 42.5]);
+      expect(await visit(browser, `${host.url}/`, (page) => page.evaluate(inPage))).toEqual(
+        Array(40).fill([4.5, 6.5]).flat(),
+      );
     } finally {
       await browser.close();
       host.close();
