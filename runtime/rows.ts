@@ -132,11 +132,22 @@ export function toFloats(
   return { data: values, shape };
 }
 
-/** The largest magnitude, or NaN. Where a host has a quick one, values that are all in order need no other look. */
+/** The largest magnitude, or NaN. Values within bounds need no other look. */
 export type Peak = (values: Float32Array) => number;
 
-function isBounded({ data }: Tensor, bound: number, peak?: Peak): boolean {
-  return peak !== undefined && data instanceof Float32Array && peak(data) <= bound;
+function plainPeak(values: Float32Array): number {
+  let peak = 0;
+  for (let index = 0; index < values.length; index++) {
+    const magnitude = Math.abs(values[index]);
+    if (magnitude <= peak) continue;
+    if (Number.isNaN(magnitude)) return magnitude;
+    peak = magnitude;
+  }
+  return peak;
+}
+
+function isBounded({ data }: Tensor, bound: number, peak: Peak = plainPeak): boolean {
+  return data instanceof Float32Array && peak(data) <= bound;
 }
 
 /** 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far. */
