@@ -81,10 +81,14 @@ const firstFault = fields({
       rows: number,
       epochs: number,
       bestEpoch: number,
-      validationLoss: number,
+      // JSON has null for what is not finite.
+      validationLoss: (loss) => (loss === null ? undefined : number(loss)),
     }),
   }),
-  files: recordOf(fields({ bytes: whole(0, 2 ** 31 - 1), sha256: text })),
+  files: all(
+    fields({ "decoder.onnx": fields({}) }),
+    recordOf(fields({ bytes: whole(0, 2 ** 31 - 1), sha256: text })),
+  ),
 });
 
 export function parseManifest(bytes: Uint8Array, place: string): Manifest {

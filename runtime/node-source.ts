@@ -13,7 +13,7 @@ export function sha256(bytes: Uint8Array): string {
 }
 
 /** An unpacked archive can hold links to any file, and pipes or devices that never end. */
-export async function readInside(folder: string, name: string, most: number): Promise<Uint8Array> {
+async function readInside(folder: string, name: string, most: number): Promise<Uint8Array> {
   const [inside, path] = await Promise.all([realpath(folder), realpath(join(folder, name))]);
   if (!path.startsWith(join(inside, sep)))
     throw new Error('it is a link to a file outside its folder; "cp -RL" copies such files in');

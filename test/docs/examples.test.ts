@@ -83,14 +83,19 @@ async function succeed(cwd, program, ...words) {
 
 /** A server never ends, so it is asked for its page and stopped. */
 async function serve(cwd, line) {
-  const options = { cwd, env: { ...process.env, ...env }, detached: true };
+  const options = {
+    cwd,
+    env: { ...process.env, ...env },
+    detached: true,
+    stdio: ["ignore", "pipe", "inherit"],
+  };
   const server = spawn("bash", ["-c", `${line.replace(/#.*/, "")} --port 0`], options);
   try {
-    const [said] = await Promise.race([once(server.stdout, "data"), once(server.stderr, "data")]);
-    const [address] = /http:\S+\//.exec(said) ?? expect.fail(String(said));
+    const [said] = await Promise.race([once(server.stdout, "data"), once(server, "exit")]);
+    const [address] = /http:\S+\//.exec(said) ?? expect.fail(`${line}: ${said}`);
     expect(await (await fetch(address)).text()).toContain("<canvas");
   } finally {
-    process.kill(-server.pid);
+    if (server.exitCode === null) process.kill(-server.pid);
   }
 }
 

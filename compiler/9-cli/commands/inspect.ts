@@ -28,7 +28,7 @@ export async function inspectCommand(given: { bundle: string; json?: boolean }):
     ["Priors", manifest.priors.join(", ") || "none"],
     [
       "Training",
-      `${rows} rows, ${epochs} epochs on ${backend}, seed ${seed}; kept epoch ${bestEpoch}, held-out loss ${formatNumber(validationLoss)}`,
+      `${rows} rows, ${epochs} epochs on ${backend}, seed ${seed}; kept epoch ${bestEpoch}, held-out loss ${formatNumber(validationLoss ?? Number.NaN)}`,
     ],
   ]);
   for (const rowsOfText of [layerTable(about.layers), fileTable(manifest)]) {
