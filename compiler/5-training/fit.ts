@@ -72,7 +72,9 @@ function stepRunner(
     const inputs = stepInputs(task, step, recipe, rows, clock);
     const losses = await trainer.run(inputs, count, (index) => (at + index) % stride === 0);
     stepsPerCall = Math.ceil(
-      count * Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytesIn(inputs)),
+      count *
+        (trainer.callScale ?? 1) *
+        Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytesIn(inputs)),
     );
     position.lossSum = losses.reduce((sum, loss) => sum + loss, position.lossSum);
     position.lossCount += losses.length;

@@ -10,6 +10,8 @@ export interface StepGraph {
 }
 
 export interface Trainer {
+  /** Calls should be this many times as long as usual, because each has a fixed cost. */
+  callScale?: number;
   /** Each feed is `[steps, ...]`. Gives the losses of the measured steps, which by default are all. */
   run(feeds: Tensors, steps: number, isMeasured?: (step: number) => boolean): Promise<Float32Array>;
   /** The variables as they stand. Later steps do not change what it gave. */

@@ -14,9 +14,10 @@ export function cudaBackend(engine: Engine): Backend {
     name: "onnx",
     device: engine.device,
     compile: (graph) => engine.open(writeOnnx("graph", prepare(graph))),
-    trainer: withPackedVariables((step, variables) => {
+    trainer: withPackedVariables(async (step, variables) => {
       const { outputs, inputs } = scanBody(step, prepare);
-      return scanTrainer(engine, step, toOnnxGraph("step", outputs, inputs), variables);
+      const trainer = await scanTrainer(engine, step, toOnnxGraph("step", outputs, inputs), variables);
+      return { ...trainer, callScale: 5 };
     }),
   };
 }
