@@ -153,7 +153,7 @@ test.each([
   ],
   [
     { latent, penalties: [aec.penalty("mine", ({ code }) => code)] },
-    "penalties[0]: mine gives [2, 2], but a penalty is one number.",
+    "penalties[0]: mine gives [16, 2], but a penalty is one number.",
   ],
 ])("refusal %#", async (model, message) => {
   await expect(jobOf(model, images)).rejects.toMatchObject({
