@@ -51,7 +51,7 @@ const rules: OpTable<[g: Node, ...inputs: Node[]], Node[]> = {
   erf: (_, g, x) => [mul(g, mul(ops.exp(neg(square(x))), 2 / Math.sqrt(Math.PI)))],
   add: (_, g) => [g, g],
   sub: (_, g) => [g, neg(g)],
-  mul: (_, g, a, b) => [mul(g, b), mul(g, a)],
+  mul: (_, g, a, b) => (a === b ? [mul(mul(g, 2), a)] : [mul(g, b), mul(g, a)]),
   div: (y, g, _, b) => [div(g, b), neg(div(mul(g, y), b))],
   maximum: (_, g, a, b) => routed(ops.greater(a, b), g),
   minimum: (_, g, a, b) => routed(ops.greater(b, a), g),

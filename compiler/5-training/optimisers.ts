@@ -1,4 +1,5 @@
-// Optimisers as graph code: each gives a parameter's next value, and keeps its own state in the scope.
+// Optimisers as graph code: each gives what to take off a parameter, and keeps its own state in the scope.
+import { sizeOf } from "../../schemas/tensor.ts";
 import type { Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import { type Clock, filled, type Scope, type Variable } from "../4-network/scope.ts";
@@ -7,7 +8,10 @@ import { learningRateAt, type Recipe } from "./recipe.ts";
 export const ADAM_BETA2 = 0.99;
 export const ADAM_EPSILON = 1e-8;
 
-export type Optimiser = (name: string, parameter: Variable, gradient: Node) => Node;
+/** Parameters of fewer values share one vector of state, since each op has a fixed cost as well. */
+const FEWEST_ALONE = 4096;
+
+type Optimiser = (name: string, gradient: Node) => Node;
 
 /** total ← decay · total + value */
 function accumulate(scope: Scope, name: string, value: Node, decay: number): Node {
@@ -19,8 +23,7 @@ function accumulate(scope: Scope, name: string, value: Node, decay: number): Nod
 
 function sgd(recipe: Recipe, scope: Scope): Optimiser {
   const rate = scope.scheduled((clock) => learningRateAt(recipe, clock));
-  return (name, { node }, gradient) =>
-    ops.sub(node, ops.mul(accumulate(scope, `${name}.velocity`, gradient, recipe.momentum), rate));
+  return (name, gradient) => ops.mul(accumulate(scope, `${name}.velocity`, gradient, recipe.momentum), rate);
 }
 
 /**
@@ -34,26 +37,37 @@ function adam(recipe: Recipe, scope: Scope): Optimiser {
       (learningRateAt(recipe, clock) * unbias(recipe.momentum, clock)) / Math.sqrt(unbias(ADAM_BETA2, clock)),
   );
   const epsilon = scope.scheduled((clock) => ADAM_EPSILON / Math.sqrt(unbias(ADAM_BETA2, clock)));
-  return (name, { node }, gradient) => {
+  return (name, gradient) => {
     const first = accumulate(scope, `${name}.first`, gradient, recipe.momentum);
     const second = accumulate(scope, `${name}.second`, ops.square(gradient), ADAM_BETA2);
-    return ops.sub(node, ops.mul(ops.div(first, ops.add(ops.sqrt(second), epsilon)), stepSize));
+    return ops.mul(ops.div(first, ops.add(ops.sqrt(second), epsilon)), stepSize);
   };
 }
 
-function adamw(recipe: Recipe, scope: Scope): Optimiser {
-  const step = adam(recipe, scope);
-  const kept = scope.scheduled((clock) => 1 - learningRateAt(recipe, clock) * (recipe.weightDecay ?? 0.01));
-  return (name, parameter, gradient) =>
-    step(
-      name,
-      parameter.role === "weight" ? { ...parameter, node: ops.mul(parameter.node, kept) } : parameter,
-      gradient,
-    );
-}
-
-export function createOptimiser(recipe: Recipe, scope: Scope): Optimiser {
-  return { sgd, adam, adamw }[recipe.optimizer](recipe, scope);
+/** Sets each parameter's next value. */
+export function applyGradients(
+  recipe: Recipe,
+  scope: Scope,
+  parameters: Array<[string, Variable]>,
+  gradients: Node[],
+): void {
+  const optimiser = recipe.optimizer === "sgd" ? sgd(recipe, scope) : adam(recipe, scope);
+  const kept =
+    recipe.optimizer === "adamw" &&
+    scope.scheduled((clock) => 1 - learningRateAt(recipe, clock) * (recipe.weightDecay ?? 0.01));
+  const isSmall = ({ shape }: Node): boolean => sizeOf(shape) < FEWEST_ALONE;
+  const small = gradients.filter(isSmall).map((gradient) => ops.reshape(gradient, [-1]));
+  const joined = small.length > 0 && optimiser("small", ops.concat(small, 0));
+  let end = 0;
+  for (const [index, [name, { node, role }]] of parameters.entries()) {
+    const start = end;
+    if (isSmall(node)) end += sizeOf(node.shape);
+    const change =
+      joined && isSmall(node)
+        ? ops.reshape(ops.slice(joined, 0, start, end), node.shape)
+        : optimiser(name, gradients[index]);
+    scope.update(node, ops.sub(kept && role === "weight" ? ops.mul(node, kept) : node, change));
+  }
 }
 
 /** Scales all the gradients together, so that their joint norm is at most `limit`. */

@@ -3,10 +3,11 @@ import { Random } from "../../runtime/random.ts";
 import { mapValues, range, type Shape, sizeOf, type Tensors } from "../../schemas/tensor.ts";
 import { gradients } from "../3-graph/gradient.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
+import { shareCommonWork } from "../3-graph/passes/share.ts";
 import type { Objective } from "../4-network/objective.ts";
 import { type Clock, Scope } from "../4-network/scope.ts";
 import type { StepGraph } from "../6-backends/backend.ts";
-import { clipByNorm, createOptimiser } from "./optimisers.ts";
+import { applyGradients, clipByNorm } from "./optimisers.ts";
 import type { Recipe } from "./recipe.ts";
 
 /** Something to minimise over numbered rows. */
@@ -40,16 +41,20 @@ export interface Step {
 /** Variables that the step leaves alone become constants. */
 export function buildStep(task: Task, recipe: Recipe, known: Tensors): Step {
   const scope = new Scope("training");
-  const { loss, surrogate = loss } = task.trace(scope, recipe.batchSize);
+  const objective = task.trace(scope, recipe.batchSize);
+  // Work that is shared before differentiating has one gradient, not several to add up.
+  const { loss, surrogate, ...shared } = shareCommonWork({
+    ...objective,
+    surrogate: objective.surrogate ?? objective.loss,
+    ...Object.fromEntries([...scope.variables].map(([name, { node }]) => [`variable:${name}`, node])),
+  });
   const trained = [...scope.variables].filter(([, { role }]) => role !== "state");
   const exact = gradients(
     surrogate,
-    trained.map(([, { node }]) => node),
+    trained.map(([name]) => shared[`variable:${name}`]),
   );
   const clipped = recipe.clipNorm ? clipByNorm(exact, recipe.clipNorm) : exact;
-  const optimiser = createOptimiser(recipe, scope);
-  for (const [index, [name, variable]] of trained.entries())
-    scope.update(variable.node, optimiser(name, variable, clipped[index]));
+  applyGradients(recipe, scope, trained, clipped);
 
   const values = initialValues(scope, known, recipe.seed);
   const updates = Object.fromEntries(scope.updates);

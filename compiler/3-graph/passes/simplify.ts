@@ -6,7 +6,7 @@ import { folded } from "./fold-constants.ts";
 import { rewrite } from "./rewrite.ts";
 
 /** The value of a node that is one number everywhere. */
-function uniformValue(node: Node): number | undefined {
+export function uniformValue(node: Node): number | undefined {
   if (node.op === "broadcast") return uniformValue(node.inputs[0]);
   return node.op === "constant" && sizeOf(node.shape) === 1 ? node.attrs.data[0] : undefined;
 }

@@ -1,15 +1,43 @@
 import type { Engine } from "../../../runtime/engine.ts";
-import type { Graph } from "../../3-graph/ir.ts";
+import { sizeOf } from "../../../schemas/tensor.ts";
+import { type Graph, type Node, sorted } from "../../3-graph/ir.ts";
+import { gatherScales } from "../../3-graph/passes/gather-scales.ts";
+import { joinProducts } from "../../3-graph/passes/join-products.ts";
 import { optimise } from "../../3-graph/passes/optimise.ts";
 import { toOnnxGraph, writeOnnx } from "../../7-export/onnx/writer.ts";
 import type { Backend } from "../backend.ts";
+import { fuseForCpu } from "./fuse.ts";
+import { lowerBiases } from "./lower-biases.ts";
 import { lowerConvolutions } from "./lower-convolutions.ts";
 import { lowerSoftplus } from "./lower-softplus.ts";
+import { lowerSums } from "./lower-sums.ts";
 import { withOptionalLastOutput } from "./optional-output.ts";
 import { MEASURED, scanBody, scanTrainer } from "./scan.ts";
+import { widenBroadcasts } from "./widen-broadcasts.ts";
+
+/** A step of fewer multiplications than this loses more by handing work to other threads than it gains. */
+const LEAST_SHARED_WORK = 6e6;
 
 function prepare(graph: Graph): Graph {
-  return optimise(lowerSoftplus(lowerConvolutions(optimise(graph))));
+  const passes = [
+    optimise,
+    (each: Graph): Graph => lowerConvolutions(each, "cpu"),
+    lowerSoftplus,
+    optimise,
+    gatherScales,
+    joinProducts,
+    lowerSums,
+    lowerBiases,
+    widenBroadcasts,
+    optimise,
+  ];
+  return passes.reduce((each, pass) => pass(each), graph);
+}
+
+function multiplications(graph: Graph): number {
+  const each = (node: Node): number =>
+    sizeOf(node.shape) * (node.op === "matmul" ? node.inputs[0].shape[node.attrs.transposeA ? 0 : 1] : 1);
+  return sorted(Object.values(graph)).reduce((total, node) => total + each(node), 0);
 }
 
 /** On a CPU. */
@@ -20,9 +48,12 @@ export function onnxBackend(engine: Engine): Backend {
     compile: (graph) => engine.open(writeOnnx("graph", prepare(graph))),
     trainer(step, variables) {
       const { outputs, inputs } = scanBody(step, prepare);
-      const body = withOptionalLastOutput(toOnnxGraph("step", outputs, inputs), MEASURED);
+      const body = withOptionalLastOutput(fuseForCpu(toOnnxGraph("step", outputs, inputs)), MEASURED);
       // A step measures a few percent quicker without a planned memory pattern.
-      return scanTrainer(engine, step, body, variables, { enableMemPattern: false });
+      return scanTrainer(engine, step, body, variables, {
+        enableMemPattern: false,
+        ...(multiplications(outputs) < LEAST_SHARED_WORK && { intraOpNumThreads: 1 }),
+      });
     },
   };
 }

@@ -1,23 +1,41 @@
-// On a CPU, gathering channels-last patches for one matrix product is about twice as fast as onnxruntime's
-// convolutions, whose filters change at every step of training. Gathers copy a position's channels at a time,
-// so with few channels the native ops stay.
-import { range, type Shape, sizeOf } from "../../../schemas/tensor.ts";
+// Convolutions as channels-last patches and one matrix product. That is about twice as fast as onnxruntime's own,
+// whose filters change at every step of training.
+import { range, type Shape, sameShape, sizeOf } from "../../../schemas/tensor.ts";
 import type { Graph, Node, Window } from "../../3-graph/ir.ts";
 import * as ops from "../../3-graph/ops.ts";
 import { rewrite } from "../../3-graph/passes/rewrite.ts";
+import { strideTiling, tileCells, tileSources, tileWindow } from "../../3-graph/tiles.ts";
 import { patchPositions } from "../../3-graph/windows.ts";
 
+export type Processor = "cpu" | "gpu";
+
+/** A CPU's gather copies a position's channels at a time. With fewer than these, it works on the batch instead. */
 const FEWEST_CHANNELS = 8;
 
-/** `[batch, ..., channels]` → `[batch, positions.length, channels]`; the position −1 reads zeros. */
-function gatherPositions(map: Node, channels: number, positions: Int32Array): Node {
-  const list = ops.reshape(map, [map.shape[0], sizeOf(map.shape.slice(1)) / channels, channels]);
-  if (!positions.includes(-1)) return ops.gather(list, positions, 1);
+/** The position −1 reads zeros. */
+function gatherOrZeros(list: Node, positions: Int32Array, axis: number, processor: Processor): Node {
+  if (!positions.includes(-1)) return ops.gather(list, positions, axis);
+  // On a CPU a concatenation is shared among threads, and padding is not.
+  const padded =
+    processor === "cpu" && list.shape.every((extent) => extent > 0)
+      ? ops.concat([ops.broadcast(ops.constant(0), list.shape.with(axis, 1)), list], axis)
+      : ops.pad(list, axis, 1, 0);
   return ops.gather(
-    ops.pad(list, 1, 1, 0),
+    padded,
     positions.map((position) => position + 1),
-    1,
+    axis,
   );
+}
+
+/** `[batch, ..., channels]` → `[batch, positions · channels]`: the sum of a gather for each list of positions. */
+function gatherPositions(map: Node, channels: number, lists: Int32Array[], processor: Processor): Node {
+  const [batch, positions] = [map.shape[0], sizeOf(map.shape.slice(1)) / channels];
+  const total = (list: Node, axis: number): Node =>
+    ops.addAll(lists.map((each) => gatherOrZeros(list, each, axis, processor)));
+  if (processor === "gpu" || channels >= FEWEST_CHANNELS)
+    return ops.flatten(total(ops.reshape(map, [batch, positions, channels]), 1));
+  const gathered = total(ops.reshape(ops.transpose(ops.flatten(map)), [positions, -1]), 0);
+  return ops.transpose(ops.reshape(gathered, [lists[0].length * channels, -1]));
 }
 
 function channelsOf({ shape }: Node): number {
@@ -29,50 +47,60 @@ function asMatrix(node: Node): Node {
 }
 
 /** `[batch · small positions, kernel cells · channels]` */
-function patches(large: Node, window: Window): Node {
+function patches(large: Node, window: Window, processor: Processor): Node {
   const channels = channelsOf(large);
   const cells = sizeOf(window.kernel);
-  if (cells === 1 && sizeOf(window.stride) === 1) return asMatrix(large);
-  return ops.reshape(gatherPositions(large, channels, patchPositions(window)), [-1, cells * channels]);
+  if (cells === 1 && sizeOf(window.stride) === 1 && sameShape(window.large, window.small))
+    return asMatrix(large);
+  return ops.reshape(gatherPositions(large, channels, [patchPositions(window)], processor), [
+    -1,
+    cells * channels,
+  ]);
 }
 
 /** The transpose of `patches`: each large position sums the patch cells that read it, one gather for each overlap. */
-function overlapped(columns: Node, window: Window, shape: Shape): Node {
+function overlapped(columns: Node, window: Window, shape: Shape, processor: Processor): Node {
   const readers: number[][] = range(sizeOf(window.large)).map(() => []);
   for (const [tap, position] of patchPositions(window).entries()) readers[position]?.push(tap);
   const depth = readers.reduce((most, taps) => Math.max(most, taps.length), 0);
   const taps = ops.reshape(columns, [shape[0], sizeOf(window.small), channelsOf(columns)]);
-  const layers = range(depth).map((layer) =>
-    gatherPositions(
-      taps,
-      shape[shape.length - 1],
-      Int32Array.from(readers, (each) => each[layer] ?? -1),
-    ),
+  const layers = range(depth).map((layer) => Int32Array.from(readers, (each) => each[layer] ?? -1));
+  return gatherPositions(taps, shape[shape.length - 1], layers, processor);
+}
+
+/** A transposed convolution whose product also sums the overlaps. It moves less memory than `overlapped` does. */
+function tiled(small: Node, filter: Node, window: Window): Node {
+  const tiling = strideTiling(window);
+  const over = tileWindow(window, tiling);
+  const [outputs, inputs] = filter.shape.slice(-2);
+  const cells = gatherOrZeros(
+    ops.reshape(filter, [-1, outputs, inputs]),
+    tileCells(window, tiling),
+    0,
+    "cpu",
   );
-  return ops.reshape(ops.addAll(layers), shape);
+  const weights = ops.transpose(ops.reshape(cells, [sizeOf(over.kernel), -1, inputs]), [0, 2, 1]);
+  const tiles = ops.matmul(patches(small, over, "cpu"), asMatrix(weights));
+  if (sizeOf(window.stride) === 1) return tiles;
+  const sources = tileSources(window, tiling);
+  const rows = ops.reshape(tiles, [small.shape[0], sizeOf(over.small) * channelsOf(tiles)]);
+  return gatherPositions(rows, (sizeOf(window.large) * outputs) / sources.length, [sources], "cpu");
 }
 
-function lowered(node: Node, fewest: number): Node {
+function lowered(node: Node, processor: Processor): Node {
   const [first, second] = node.inputs;
-  if (node.op === "conv" && channelsOf(first) >= fewest) {
-    return ops.reshape(ops.matmul(patches(first, node.attrs), asMatrix(second)), node.shape);
-  }
-  if (node.op === "convFilter" && channelsOf(first) >= fewest) {
-    return ops.reshape(
-      ops.matmul(patches(first, node.attrs), asMatrix(second), { transposeA: true }),
-      node.shape,
-    );
-  }
-  if (node.op === "convTranspose" && channelsOf(node) >= fewest) {
-    return overlapped(
-      ops.matmul(asMatrix(first), asMatrix(second), { transposeB: true }),
-      node.attrs,
-      node.shape,
-    );
-  }
-  return node;
+  if (node.op === "conv") return ops.matmul(patches(first, node.attrs, processor), asMatrix(second));
+  if (node.op === "convFilter")
+    return ops.matmul(patches(first, node.attrs, processor), asMatrix(second), { transposeA: true });
+  if (node.op !== "convTranspose") return node;
+  if (processor === "cpu" && channelsOf(node) >= FEWEST_CHANNELS) return tiled(first, second, node.attrs);
+  const columns = ops.matmul(asMatrix(first), asMatrix(second), { transposeB: true });
+  return overlapped(columns, node.attrs, node.shape, processor);
 }
 
-export function lowerConvolutions(graph: Graph, fewestChannels = (_: Node) => FEWEST_CHANNELS): Graph {
-  return rewrite(graph, (node) => lowered(node, fewestChannels(node)));
+export function lowerConvolutions(graph: Graph, processor: Processor): Graph {
+  return rewrite(graph, (node) => {
+    const result = lowered(node, processor);
+    return result === node ? node : ops.reshape(result, node.shape);
+  });
 }

@@ -41,5 +41,5 @@ function lowered(node: Node): Node {
 }
 
 export function prepare(graph: Graph): Graph {
-  return optimise(rewrite(lowerSoftplus(lowerConvolutions(optimise(graph), () => 1)), lowered));
+  return optimise(rewrite(lowerSoftplus(lowerConvolutions(optimise(graph), "gpu")), lowered));
 }

@@ -1,0 +1,63 @@
+// A transposed convolution as a plain one, with a group of channels for each place in a tile of its output.
+import { range, type Shape, sizeOf } from "../../schemas/tensor.ts";
+import type { Window } from "./ir.ts";
+import { stridesOf } from "./strides.ts";
+import { coordinatesOf } from "./windows.ts";
+
+/** Along one axis, large position q lies at place r of tile j, where q + shift = j · size + r. */
+export interface Tiling {
+  size: number[];
+  shift: number[];
+}
+
+function flatIndex(coordinates: number[], grid: Shape): number {
+  return stridesOf(grid).reduce((total, stride, axis) => total + stride * coordinates[axis], 0);
+}
+
+/** Tiles of one stride, shifted to read the fewest small positions. */
+export function strideTiling({ stride, before }: Window): Tiling {
+  return { size: [...stride], shift: before.map((cells, axis) => cells % stride[axis]) };
+}
+
+/** Place r takes filter[r − shift + before − d · stride] of the small position that lies d past its tile's own. */
+export function tileWindow(
+  { large, small, kernel, stride, before }: Window,
+  { size, shift }: Tiling,
+): Window {
+  const reach = (cell: number, axis: number): number => (cell - shift[axis] + before[axis]) / stride[axis];
+  const behind = kernel.map((cells, axis) => Math.abs(Math.ceil(reach(1 - cells, axis))));
+  return {
+    large: small,
+    small: large.map((extent, axis) => Math.ceil((extent + shift[axis]) / size[axis])),
+    kernel: size.map((cells, axis) => behind[axis] + 1 + Math.floor(reach(cells - 1, axis))),
+    stride: size.map((cells, axis) => cells / stride[axis]),
+    before: behind,
+  };
+}
+
+/** For each tap of the tile window and then each place, the cell of the filter that it takes; −1 for none. */
+export function tileCells(window: Window, tiling: Tiling): Int32Array {
+  const [{ size, shift }, over] = [tiling, tileWindow(window, tiling)];
+  return Int32Array.from(range(sizeOf(over.kernel) * sizeOf(size)), (index) => {
+    const tap = coordinatesOf(Math.floor(index / sizeOf(size)), over.kernel);
+    const cell = coordinatesOf(index % sizeOf(size), size).map(
+      (r, axis) =>
+        r - shift[axis] + window.before[axis] - (tap[axis] - over.before[axis]) * window.stride[axis],
+    );
+    return cell.some((k, axis) => k < 0 || k >= window.kernel[axis]) ? -1 : flatIndex(cell, window.kernel);
+  });
+}
+
+/** For each run of large positions that lie side by side in a tile, which run of the tiles it is. */
+export function tileSources(window: Window, tiling: Tiling): Int32Array {
+  const [{ size, shift }, over, last] = [tiling, tileWindow(window, tiling), window.large.length - 1];
+  const divides = (run: number): boolean =>
+    [size, shift, window.large].every((each) => each[last] % run === 0);
+  const run = range(size[last] + 1).findLast(divides) as number;
+  return new Int32Array(sizeOf(window.large) / run).map((_, index) => {
+    const at = coordinatesOf(index * run, window.large).map((q, axis) => q + shift[axis]);
+    const tile = at.map((u, axis) => Math.floor(u / size[axis]));
+    const place = at.map((u, axis) => u % size[axis]);
+    return (flatIndex(tile, over.small) * sizeOf(size) + flatIndex(place, size)) / run;
+  });
+}
