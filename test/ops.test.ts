@@ -86,7 +86,7 @@ const cases = {
     "3",
   ],
 };
-// With 8 channels the onnx backend gathers patches; with 2 it uses onnxruntime's convolutions.
+// The onnx backend gathers 8 channels at a time, and 2 with the batch last.
 for (const channels of [2, 8]) {
   for (const [name, window] of Object.entries(windows)) {
     const shapes = [

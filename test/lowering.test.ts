@@ -1,0 +1,115 @@
+// What makes a step quick must not change its values. Each rewritten graph runs against the original in the interpreter.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { gradients } from "../compiler/3-graph/gradient.ts";
+import { interpret } from "../compiler/3-graph/interpreter.ts";
+import { BATCH, sorted } from "../compiler/3-graph/ir.ts";
+import * as ops from "../compiler/3-graph/ops.ts";
+import { batchLast } from "../compiler/3-graph/passes/batch-last.ts";
+import { gatherScales } from "../compiler/3-graph/passes/gather-scales.ts";
+import { joinProducts } from "../compiler/3-graph/passes/join-products.ts";
+import { optimise } from "../compiler/3-graph/passes/optimise.ts";
+import { bind } from "../compiler/3-graph/passes/rewrite.ts";
+import { convolutionWindow } from "../compiler/3-graph/windows.ts";
+import { runOnce } from "../compiler/6-backends/backend.ts";
+import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
+import { engine, onnx } from "./support/backends.ts";
+import { expectClose, normals } from "./support/data.ts";
+
+const count = (max) => fc.integer({ min: 1, max });
+const weights = (...shape) => ops.constant(normals(shape, shape[0]));
+const howMany = (graph, op, size) =>
+  sorted(Object.values(graph)).filter((node) => node.op === op && node.shape.join() === size).length;
+
+function expectValues(results, graph, inputs) {
+  for (const [name, node] of Object.entries(bind(graph, inputs))) {
+    expect(results[name].shape, name).toEqual(node.shape);
+    expectClose(results[name].data, interpret(node), 1e-4, name);
+  }
+}
+
+test("the three convolutions are lowered rightly for any window, channels and batch", async () => {
+  const axes = fc.array(fc.tuple(count(6), count(4), count(3)), { minLength: 1, maxLength: 2 });
+  const holds = async (sizes, padding, channels, outputs, batch, isSymbolic) => {
+    const [extra, kernel, stride] = [0, 1, 2].map((part) => sizes.map((axis) => axis[part]));
+    const grid = extra.map((cells, axis) => (padding === "valid" ? cells + kernel[axis] - 1 : cells));
+    const window = convolutionWindow(grid, kernel, stride, padding);
+    const inputs = {
+      large: normals([batch, ...grid, channels], 1),
+      small: normals([batch, ...window.small, outputs], 2),
+    };
+    const [large, small] = Object.entries(inputs).map(([name, { shape }]) =>
+      ops.input(name, shape.with(0, isSymbolic ? BATCH : batch)),
+    );
+    const filter = weights(...kernel, channels, outputs);
+    const graph = {
+      down: ops.add(ops.conv(large, filter, window), weights(outputs)),
+      up: ops.add(ops.convTranspose(small, filter, window), weights(channels)),
+      filter: ops.convFilter(large, small, window),
+      bias: ops.sum(large, [...large.shape.keys()].slice(0, -1)),
+    };
+    expectValues(await runOnce(onnx, graph, inputs), graph, inputs);
+  };
+  const property = fc.asyncProperty(
+    axes,
+    fc.constantFrom("same", "valid"),
+    count(12),
+    count(9),
+    count(3),
+    fc.boolean(),
+    holds,
+  );
+  await fc.assert(property, { seed: 1, numRuns: 120 });
+});
+
+test("any chain of row-wise ops gives the same with the batch last", async () => {
+  const steps = [
+    ops.tanh,
+    (x) => ops.mul(x, weights(x.shape[1])),
+    (x) => ops.sub(x, ops.mean(x, [1])),
+    (x) => ops.sub(x, ops.max(x, [1])),
+    (x) => ops.greater(0.1, x),
+    (x) => ops.concat([x, ops.neg(x)], 1),
+    (x) => ops.slice(x, 1, 0, Math.ceil(x.shape[1] / 2)),
+    (x) => ops.pad(x, 1, 1, 2),
+    (x) => ops.gather(x, Int32Array.of(x.shape[1] - 1, 0, 0), 1),
+    (x) => ops.tanh(ops.matmul(x, weights(x.shape[1], 50))),
+    (x) => ops.tanh(ops.matmul(x, weights(3, x.shape[1]), { transposeB: true })),
+  ];
+  const holds = async (chain, width, rows) => {
+    const graph = { y: chain.reduce((x, step) => steps[step](x), ops.input("x", [BATCH, width])) };
+    const inputs = { x: normals([rows, width], 3) };
+    const session = await engine.open(writeOnnx("flipped", optimise(batchLast(graph))));
+    expectValues(await session.run(inputs).finally(session.dispose), graph, inputs);
+  };
+  const chains = fc.array(fc.nat(steps.length - 1), { minLength: 1, maxLength: 6 });
+  await fc.assert(fc.asyncProperty(chains, count(45), count(4), holds), { seed: 1, numRuns: 200 });
+});
+
+test("a cross-entropy's gradient is scaled once", () => {
+  const [logits, target] = ["logits", "target"].map((name) => ops.input(name, [4, 3]));
+  const [g] = gradients(ops.meanRowSum(ops.sub(ops.softplus(logits), ops.mul(target, logits))), [logits]);
+  const graph = gatherScales(optimise({ g }));
+  expect(howMany(graph, "mul", "4,3")).toBe(1);
+  const values = { logits: normals([4, 3], 1).data, target: normals([4, 3], 2).data };
+  expectClose(interpret(graph.g, values), interpret(g, values), 1e-6);
+});
+
+test("tied weights get their gradient from one product", () => {
+  const [x, w] = [ops.input("x", [2, 9]), ops.input("w", [9, 8])];
+  const rebuilt = ops.matmul(ops.tanh(ops.matmul(x, w)), w, { transposeB: true });
+  const [g] = gradients(ops.add(ops.sum(ops.square(rebuilt)), ops.sum(ops.square(w))), [w]);
+  const graph = joinProducts(optimise({ g }));
+  expect([howMany({ g }, "matmul", "9,8"), howMany(graph, "matmul", "9,8")]).toEqual([2, 1]);
+  const values = { x: normals([2, 9], 1).data, w: normals([9, 8], 2).data };
+  expectClose(interpret(graph.g, values), interpret(g, values), 1e-6);
+});
+
+test("a bias inside a widening product gives the same", async () => {
+  const [x, inputs] = [ops.input("x", [20, 2]), { x: normals([20, 2], 1) }];
+  const graph = {
+    plain: ops.add(ops.matmul(x, weights(2, 17)), weights(17)),
+    transposed: ops.add(ops.matmul(x, weights(17, 2), { transposeB: true }), weights(17)),
+  };
+  expectValues(await runOnce(onnx, graph, inputs), graph, inputs);
+});
