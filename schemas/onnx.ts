@@ -38,6 +38,8 @@ export interface AttributeProto {
 export interface NodeProto {
   name: string;
   opType: string;
+  /** Only in graphs that train. */
+  domain?: string;
   input: string[];
   output: string[];
   attribute: AttributeProto[];
@@ -87,6 +89,7 @@ export const onnxSchema = `
     optional string name = 3;
     optional string opType = 4;
     repeated AttributeProto attribute = 5;
+    optional string domain = 7;
   }
   message AttributeProto {
     optional string name = 1;

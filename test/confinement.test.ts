@@ -103,7 +103,6 @@ describe("files", () => {
 function changedDecoder(change) {
   const schema = onnxSchema
     .replace("message TensorProto {", "$& repeated Pair externalData = 13; optional int32 dataLocation = 14;")
-    .replace("message NodeProto {", "$& optional string domain = 7;")
     .replace("message AttributeProto {", "$& optional TensorProto t = 5;");
   const pair = "message Pair { optional string key = 1; optional string value = 2; }";
   const type = protobuf.parse(schema + pair).root.lookupType("ModelProto");

@@ -12,6 +12,7 @@ import { optimise } from "../compiler/3-graph/passes/optimise.ts";
 import { bind } from "../compiler/3-graph/passes/rewrite.ts";
 import { convolutionWindow } from "../compiler/3-graph/windows.ts";
 import { runOnce } from "../compiler/6-backends/backend.ts";
+import { blockSize, suitsBlocks } from "../compiler/6-backends/onnx/blocked-convolutions.ts";
 import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
 import { engine, onnx } from "./support/backends.ts";
 import { expectClose, normals } from "./support/data.ts";
@@ -60,6 +61,50 @@ test("the three convolutions are lowered rightly for any window, channels and ba
     holds,
   );
   await fc.assert(property, { seed: 1, numRuns: 120 });
+});
+
+test("a step's convolutions are right in blocks of channels too, where the processor has those kernels", async () => {
+  const block = await blockSize(engine);
+  if (process.arch === "x64") expect([8, 16]).toContain(block);
+  const axes = fc.array(fc.tuple(fc.integer({ min: 5, max: 10 }), count(4), count(3)), {
+    minLength: 1,
+    maxLength: 2,
+  });
+  const channels = fc.constantFrom(16, 32, 16, 1, 3);
+  const blocked = new Set();
+  const holds = async (sizes, padding, from, to, batch) => {
+    const [grid, kernel, stride] = [0, 1, 2].map((part) => sizes.map((axis) => axis[part]));
+    const window = convolutionWindow(grid, kernel, stride, padding);
+    const inputs = {
+      large: normals([batch, ...grid, from], 1),
+      small: normals([batch, ...window.small, to], 2),
+      filter: normals([...kernel, from, to], 3),
+    };
+    const [large, small, filter] = Object.entries(inputs).map(([name, { shape }]) => ops.input(name, shape));
+    const [down, up] = [ops.conv(large, filter, window), ops.convTranspose(small, filter, window)];
+    const next = {
+      small: batch === 1 ? down : ops.add(down, weights(to)),
+      large: batch === 1 ? up : ops.add(up, weights(from)),
+      filter: ops.convFilter(large, small, window),
+    };
+    for (const node of [down, up, next.filter]) if (suitsBlocks(node, block)) blocked.add(node.op);
+    const trainer = await onnx.trainer({ next, loss: ops.sum(filter) }, inputs);
+    await trainer.run({}, 1);
+    const results = await trainer.read().finally(trainer.dispose);
+    // The interpreter would take seconds. Patches, which the test above checks against it, are the reference.
+    for (const [name, y] of Object.entries(next))
+      expectClose(results[name].data, (await runOnce(onnx, { y }, inputs)).y.data, 1e-4, name);
+  };
+  const property = fc.asyncProperty(
+    axes,
+    fc.constantFrom("same", "valid"),
+    channels,
+    channels,
+    fc.constantFrom(1, 3, 16, 48),
+    holds,
+  );
+  await fc.assert(property, { seed: 1, numRuns: Number(process.env.AEC_TEST_RUNS ?? 100) });
+  expect(blocked.size).toBe(block ? 3 : 0);
 });
 
 test("any chain of row-wise ops gives the same with the batch last", async () => {

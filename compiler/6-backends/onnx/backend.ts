@@ -6,6 +6,7 @@ import { joinProducts } from "../../3-graph/passes/join-products.ts";
 import { optimise } from "../../3-graph/passes/optimise.ts";
 import { toOnnxGraph, writeOnnx } from "../../7-export/onnx/writer.ts";
 import type { Backend } from "../backend.ts";
+import { blockedTranslations, blockSize, suitsBlocks } from "./blocked-convolutions.ts";
 import { fuseForCpu } from "./fuse.ts";
 import { lowerBiases } from "./lower-biases.ts";
 import { lowerConvolutions } from "./lower-convolutions.ts";
@@ -18,10 +19,10 @@ import { widenBroadcasts } from "./widen-broadcasts.ts";
 /** A step of fewer multiplications than this loses more by handing work to other threads than it gains. */
 const LEAST_SHARED_WORK = 6e6;
 
-function prepare(graph: Graph): Graph {
+function prepare(graph: Graph, block?: number): Graph {
   const passes = [
     optimise,
-    (each: Graph): Graph => lowerConvolutions(each, "cpu"),
+    (each: Graph): Graph => lowerConvolutions(each, "cpu", (node) => !!block && suitsBlocks(node, block)),
     lowerSoftplus,
     optimise,
     gatherScales,
@@ -35,22 +36,30 @@ function prepare(graph: Graph): Graph {
 }
 
 function multiplications(graph: Graph): number {
-  const each = (node: Node): number =>
-    sizeOf(node.shape) * (node.op === "matmul" ? node.inputs[0].shape[node.attrs.transposeA ? 0 : 1] : 1);
-  return sorted(Object.values(graph)).reduce((total, node) => total + each(node), 0);
+  const forEachValue = (node: Node): number => {
+    if (node.op === "matmul") return node.inputs[0].shape[node.attrs.transposeA ? 0 : 1];
+    return node.op === "conv" ? sizeOf(node.inputs[1].shape.slice(0, -1)) : 1;
+  };
+  return sorted(Object.values(graph)).reduce(
+    (total, node) => total + sizeOf(node.shape) * forEachValue(node),
+    0,
+  );
 }
 
 /** On a CPU. */
 export function onnxBackend(engine: Engine): Backend {
+  let probed: Promise<number | undefined> | undefined;
   return {
     name: "onnx",
     device: engine.device,
     compile: (graph) => engine.open(writeOnnx("graph", prepare(graph))),
-    trainer(step, variables) {
-      const { outputs, inputs } = scanBody(step, prepare);
-      const body = withOptionalLastOutput(fuseForCpu(toOnnxGraph("step", outputs, inputs)), MEASURED);
+    async trainer(step, variables) {
+      probed ??= blockSize(engine);
+      const block = await probed;
+      const { outputs, inputs } = scanBody(step, (graph) => prepare(graph, block));
+      const written = toOnnxGraph("step", outputs, inputs, block ? blockedTranslations(block) : undefined);
       // A step measures a few percent quicker without a planned memory pattern.
-      return scanTrainer(engine, step, body, variables, {
+      return scanTrainer(engine, step, withOptionalLastOutput(fuseForCpu(written), MEASURED), variables, {
         enableMemPattern: false,
         ...(multiplications(outputs) < LEAST_SHARED_WORK && { intraOpNumThreads: 1 }),
       });

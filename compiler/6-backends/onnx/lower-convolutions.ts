@@ -68,19 +68,20 @@ function overlapped(columns: Node, window: Window, shape: Shape, processor: Proc
   return gatherPositions(taps, shape[shape.length - 1], layers, processor);
 }
 
+/** `[...kernel, outputs, inputs]` → `[taps, inputs, places · outputs]`, for tiles of one stride. */
+export function tileWeights(filter: Node, window: Window): Node {
+  const [outputs, inputs] = filter.shape.slice(-2);
+  const list = ops.reshape(filter, [-1, outputs, inputs]);
+  const cells = gatherOrZeros(list, tileCells(window, strideTiling(window)), 0, "cpu");
+  return ops.transpose(ops.reshape(cells, [-1, sizeOf(window.stride) * outputs, inputs]), [0, 2, 1]);
+}
+
 /** A transposed convolution whose product also sums the overlaps. It moves less memory than `overlapped` does. */
 function tiled(small: Node, filter: Node, window: Window): Node {
   const tiling = strideTiling(window);
   const over = tileWindow(window, tiling);
-  const [outputs, inputs] = filter.shape.slice(-2);
-  const cells = gatherOrZeros(
-    ops.reshape(filter, [-1, outputs, inputs]),
-    tileCells(window, tiling),
-    0,
-    "cpu",
-  );
-  const weights = ops.transpose(ops.reshape(cells, [sizeOf(over.kernel), -1, inputs]), [0, 2, 1]);
-  const tiles = ops.matmul(patches(small, over, "cpu"), asMatrix(weights));
+  const [outputs] = filter.shape.slice(-2);
+  const tiles = ops.matmul(patches(small, over, "cpu"), asMatrix(tileWeights(filter, window)));
   if (sizeOf(window.stride) === 1) return tiles;
   const sources = tileSources(window, tiling);
   const rows = ops.reshape(tiles, [small.shape[0], sizeOf(over.small) * channelsOf(tiles)]);
@@ -98,9 +99,14 @@ function lowered(node: Node, processor: Processor): Node {
   return overlapped(columns, node.attrs, node.shape, processor);
 }
 
-export function lowerConvolutions(graph: Graph, processor: Processor): Graph {
+/** It leaves those that `hasKernel`. */
+export function lowerConvolutions(
+  graph: Graph,
+  processor: Processor,
+  hasKernel?: (node: Node) => boolean,
+): Graph {
   return rewrite(graph, (node) => {
-    const result = lowered(node, processor);
+    const result = hasKernel?.(node) ? node : lowered(node, processor);
     return result === node ? node : ops.reshape(result, node.shape);
   });
 }

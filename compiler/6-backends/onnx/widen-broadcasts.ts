@@ -12,6 +12,8 @@ export function widenBroadcasts(graph: Graph): Graph {
   return rewrite(graph, (node) => {
     if (!(binaryOps as readonly Op[]).includes(node.op) || node.shape.length < 3) return node;
     const [map, perChannel] = node.inputs;
+    // A convolution adds its own bias.
+    if (node.op === "add" && (map.op === "conv" || map.op === "convTranspose")) return node;
     const row = node.shape.slice(-2);
     const isNarrow = row[1] > 1 && row[1] < SHORTEST_ROW && sameShape(map.shape, node.shape);
     if (!isNarrow || perChannel.shape.at(-1) !== row[1] || sizeOf(perChannel.shape) !== row[1]) return node;

@@ -46,14 +46,23 @@ export class OnnxBuilder {
     return `${this.#prefix}${stem}_${this.#count++}`;
   }
 
+  /** An op outside the standard is named as `domain:op`. */
   nodeWithOutputs(
-    opType: string,
+    op: string,
     input: string[],
     output: string[],
     attrs: Record<string, Attribute> = {},
   ): void {
     const attributes = Object.entries(attrs).map(([name, value]) => attribute(name, value));
-    this.#nodes.push({ name: this.#fresh(opType), opType, input, output, attribute: attributes });
+    const [opType, domain] = op.split(":").reverse();
+    this.#nodes.push({
+      name: this.#fresh(opType),
+      opType,
+      ...(domain && { domain }),
+      input,
+      output,
+      attribute: attributes,
+    });
   }
 
   /** Adds a node and gives the name of its last output. */
