@@ -58,11 +58,9 @@ export function onnxBackend(engine: Engine): Backend {
       const block = await probed;
       const { outputs, inputs } = scanBody(step, (graph) => prepare(graph, block));
       const written = toOnnxGraph("step", outputs, inputs, block ? blockedTranslations(block) : undefined);
-      // A step measures a few percent quicker without a planned memory pattern.
-      return scanTrainer(engine, step, withOptionalLastOutput(fuseForCpu(written), MEASURED), variables, {
-        enableMemPattern: false,
-        ...(multiplications(outputs) < LEAST_SHARED_WORK && { intraOpNumThreads: 1 }),
-      });
+      const body = withOptionalLastOutput(fuseForCpu(written), MEASURED);
+      const isSmall = multiplications(outputs) < LEAST_SHARED_WORK;
+      return scanTrainer(engine, step, body, variables, isSmall ? { intraOpNumThreads: 1 } : {});
     },
   };
 }

@@ -14,6 +14,8 @@ import type { OnnxWriter } from "../../7-export/onnx/writer.ts";
 import { tileWeights } from "./lower-convolutions.ts";
 
 const BLOCKED_DOMAIN = "com.microsoft.nchwc";
+/** In each output's sum. Smaller patches cost less than putting the blocks in order does. */
+const FEWEST_TERMS = 32;
 /** A filter's gradient has only a few rows to share among threads, so it is summed over up to this many groups of images. */
 const MOST_GROUPS = 4;
 /** In a group. With fewer, the partial sums would cost more than they gain. */
@@ -62,7 +64,7 @@ export function suitsBlocks(node: Node, block: number): boolean {
   const [batch] = node.inputs[0].shape;
   const { shape } = node.op === "convFilter" ? node : node.inputs[1];
   const outputs = shape[shape.length - (node.op === "convTranspose" ? 2 : 1)];
-  if (batch < 0 || outputs % block !== 0) return false;
+  if (batch < 0 || outputs % block !== 0 || sizeOf(shape) / outputs < FEWEST_TERMS) return false;
   if (node.op === "convTranspose") return isSnug(tileWindow(node.attrs, strideTiling(node.attrs)));
   return isSnug(node.attrs) && (node.op === "conv" || batch % block === 0);
 }
