@@ -17,6 +17,8 @@ const MOST_NEIGHBOURHOODS = 128;
 const FEWEST_NEIGHBOURS = 20;
 /** A row lies in about this many neighbourhoods, or more. */
 const OVERLAP = 2;
+/** Less is mostly rounding, which the score's logarithm would magnify for a row that often repeats. */
+const LEAST_SURPRISE = 0.01;
 
 export interface Subspace {
   pca: Pca;
@@ -131,9 +133,9 @@ function logDensities({ products }: Projection, { forms }: Graph): Node {
   return ops.matmul(products, forms);
 }
 
-/** `[batch, 1]`: −2 log density under the likeliest Gaussian, which is 0 at the highest peak. */
+/** `[batch, 1]`: −2 log density under the likeliest Gaussian, which is about 0 at the highest peak. */
 export function traceSurprise(projection: Projection, density: Graph): Node {
-  const inside = ops.relu(ops.neg(ops.max(logDensities(projection, density), [1])));
+  const inside = ops.maximum(ops.neg(ops.max(logDensities(projection, density), [1])), LEAST_SURPRISE);
   const { rest } = projection;
   return rest ? ops.add(inside, ops.mul(ops.sum(ops.square(rest), [1]), density.outside)) : inside;
 }

@@ -18,6 +18,8 @@ const ROWS_PER_CLUSTER = 10;
 const MOST_SHRUNK = 64;
 /** Of the mean variance. */
 const METRIC_RIDGE = 0.3;
+/** A squared distance below this is rounding. */
+const LEAST_DISTANCE = 1e-5;
 
 /** `[centres, rows]`: larger for a row that is nearer. */
 export function nearness(centres: Tensor, rows: Node): Node {
@@ -88,5 +90,5 @@ export function tracePrototypes(given: Node, prototypes: Graph): Node {
     )
     .map((some) => ops.max(ops.matmul(biased, some), [1]))
     .reduce((a, b) => ops.maximum(a, b));
-  return ops.relu(ops.sub(ops.sum(ops.square(features), [1]), ops.mul(nearest, 2)));
+  return ops.maximum(ops.sub(ops.sum(ops.square(features), [1]), ops.mul(nearest, 2)), LEAST_DISTANCE);
 }

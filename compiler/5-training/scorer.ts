@@ -45,6 +45,8 @@ const SHARPNESS = 1.5;
 const FLOOR = 0.05;
 /** What each number adds to the score that is missing, and never was in training. It counts standard deviations. */
 const NEWLY_MISSING = 10;
+/** In squared standard deviations. A row at a Gaussian's very centre has only rounding to blame, which stays below this. */
+const LEAST_BLAME = 1e-4;
 
 /** log(vote) + sharpness · d, where log(distance) lies d standard deviations of the `seen` ones above their mean. */
 function logVote(distance: Node, seen: Tensor, vote: number): Node {
@@ -58,9 +60,9 @@ function logVote(distance: Node, seen: Tensor, vote: number): Node {
   return ops.add(ops.mul(ops.log(ops.add(distance, floor)), slope), Math.log(vote) - slope * centre);
 }
 
-/** Each row adds up to 1, evenly where it was all zeros. */
-function sharesOf(blame: Node): Node {
-  const positive = ops.add(blame, 1e-20);
+/** Each row adds up to 1, evenly where it was all far below `least`. */
+function sharesOf(blame: Node, least = 1e-20): Node {
+  const positive = ops.add(blame, least);
   return ops.div(positive, ops.sum(positive, [1]));
 }
 
@@ -145,7 +147,7 @@ export async function fitScorer(job: Job, known: Tensors): Promise<{ scorer?: Gr
   const score = ops.div(ops.add(largest, ops.log(ops.addAll(terms))), SHARPNESS);
   // A gross fault can land a row in the wrong component, so one Gaussian over all rows has an equal say in the reasons.
   const [whole, local] = [gaussian, mixture].map((density) => traceExplanation(projection, density));
-  const [wholeShare, localShare] = [whole, local].map(({ blame }) => sharesOf(blame));
+  const [wholeShare, localShare] = [whole, local].map(({ blame }) => sharesOf(blame, LEAST_BLAME));
   const expected = ops.sub(
     features,
     ops.select(ops.greater(localShare, wholeShare), local.excess, whole.excess),

@@ -8,6 +8,20 @@ import { type Dataset, takeBatch } from "../2-data/dataset.ts";
 import type { Files } from "./source.ts";
 
 const MOST_VALUES = 2 ** 24;
+/** Of a score, or of 1 if that is less. A detector's distances near zero are small differences of large numbers. */
+const ROUNDING = 0.05;
+
+/**
+ * A row that repeats can be a large share of all rows, and rounds differently in another batch or on another device.
+ * Its score is stored a little high, so that none of its copies outscores it and is flagged.
+ */
+function withRoomForRepeats(sorted: Float32Array): Float32Array {
+  const repeats = (score: number, at: number): boolean =>
+    score === sorted[at - 1] || score === sorted[at + 1];
+  return sorted
+    .map((score, at) => (repeats(score, at) ? score + ROUNDING * Math.min(score, 1) : score))
+    .sort();
+}
 
 function calibrationFiles(scores: Float32Array): Files {
   return { [CALIBRATION_FILE]: writeSafetensors({ scores: { data: scores, shape: [scores.length] } }) };
@@ -30,7 +44,8 @@ export async function calibrate(
     engine,
   );
   try {
-    return calibrationFiles((await model.score(x, { condition, reasons: false })).score.sort());
+    const { score } = await model.score(x, { condition, reasons: false });
+    return calibrationFiles(withRoomForRepeats(score.sort()));
   } finally {
     await model.dispose();
   }

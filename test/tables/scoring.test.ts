@@ -227,6 +227,25 @@ test("50 rows compile with a warning, and hostile names and values stay text", a
   expect(report).not.toMatch(/<script|<img src=x/);
 });
 
+test.each([2, 3, 4, 5])(
+  "a table of %i rows that repeat compiles, and no batch or device flags them",
+  async (kinds) => {
+    const data = range(600).map((row) => ({
+      part: `p${row % kinds}`,
+      bin: `b${row % kinds}`,
+      size: (row % kinds) * 3,
+    }));
+    await api.compile(api.anomalyDetector(), { data, epochs: 1, out: path("repeats.aec"), force: true });
+    for (const device of ["cpu", "wasm"]) {
+      const repeats = await load(path("repeats.aec"), { device });
+      for (const rows of [data.slice(0, 101), ...data.slice(0, kinds).map((row) => [row])])
+        expect((await repeats.score(rows)).anomaly).not.toContain(1);
+      expect((await repeats.score([{ ...data[0], bin: "b1" }])).anomaly[0]).toBe(1);
+      await repeats.dispose();
+    }
+  },
+);
+
 test("an embedding separates groups, and decodes to named cells", async () => {
   await ok("compile --preset embed --data history.csv --ignore sent,income,fragile --out map.aec");
   await ok("encode map.aec today.csv --keep size -o map.csv");
