@@ -19,7 +19,7 @@ export interface ExportOptions {
   out: string;
   /** How the graphs store their weights. Default: as the bundle's do. */
   precision?: Precision;
-  /** "cpu" is quicker on a native CPU, and slower in WebAssembly. Default: as the bundle is. */
+  /** Where convolutions should be quickest: a native "cpu", or "wasm". Default: "wasm" with `web`, else as the bundle is. */
   tune?: Tuning;
   /** Keep what decoding and sampling need, and nothing else. */
   only?: "decoder";
@@ -82,7 +82,11 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
     const mend = whole.latent.kind === "quantized" ? "Leave --precision out" : "Export from the whole bundle";
     throw new UserError(`${location} keeps its weights only in ${stored}. ${mend}.`);
   }
-  const tuning = chooseTuning(location, whole, options.tune);
+  const tuning = chooseTuning(
+    location,
+    whole,
+    options.tune ?? (web && hasSource(whole) ? "wasm" : undefined),
+  );
   if (!force && (only || web || !hasSource(whole))) await refuseToReplaceMore(out, manifest);
 
   const engine = await nodeEngine("cpu");
@@ -97,7 +101,7 @@ export async function exportBundle(location: string, options: ExportOptions): Pr
   const description = {
     ...manifest,
     precision: stored,
-    tuning: tuning === "cpu" ? tuning : undefined,
+    tuning: tuning === "portable" ? undefined : tuning,
     ...(web && { web: Object.keys(page) }),
   };
   const { files, ...result } = await finishBundle({ ...kept, ...page }, description, precision, engine);

@@ -7,8 +7,8 @@ import { messageOf, UserError } from "./errors.ts";
 export type Device = "cpu" | "wasm" | "webgpu" | "cuda";
 
 export interface Session {
-  /** Inputs that the graph does not read are left out. */
-  run(inputs: Tensors): Promise<Tensors>;
+  /** Inputs that the graph does not read are left out. Each output that is not `wanted` saves a copy. */
+  run(inputs: Tensors, wanted?: readonly string[]): Promise<Tensors>;
   dispose(): Promise<void>;
 }
 
@@ -52,17 +52,17 @@ export function createEngine(
         ...options,
       });
       return {
-        async run(inputs) {
+        async run(inputs, wanted) {
           const feeds: Record<string, Ort.Tensor> = {};
           for (const name of session.inputNames) {
             const { data, shape } = inputs[name];
             feeds[name] = new ort.Tensor(dtypeOf(data), data, shape);
           }
           const [results, outputs]: [Ort.InferenceSession.ReturnType, Tensors] = [
-            await session.run(feeds),
+            await (wanted ? session.run(feeds, wanted) : session.run(feeds)),
             {},
           ];
-          for (const name of session.outputNames)
+          for (const name of wanted ?? session.outputNames)
             outputs[name] = { data: results[name].data as TensorData, shape: results[name].dims };
           return outputs;
         },

@@ -33,13 +33,13 @@ export class Graphs {
     return this.#engine.device;
   }
 
-  async run(graph: string, inputs: Tensors): Promise<Tensors> {
+  async run(graph: string, inputs: Tensors, wanted?: readonly string[]): Promise<Tensors> {
     for (let moves = 0; ; moves++) {
       const engine = this.#engine;
       let session: Session | undefined;
       try {
         session = await this.#session(graph);
-        return await session.run(inputs);
+        return await session.run(inputs, wanted);
       } catch (cause) {
         const error = session ? blamed(graph, engine, cause) : cause;
         if (!(error instanceof EngineError && moves < MOST_MOVES && (await this.#leave(engine)))) throw error;

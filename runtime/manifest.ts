@@ -69,7 +69,7 @@ const firstFault = fields({
       }),
     ),
   ),
-  tuning: oneOf([undefined, "cpu"]),
+  tuning: oneOf([undefined, "cpu", "wasm"]),
   only: oneOf([undefined, "decoder"]),
   web: optional(listOf(text)),
   about: fields({

@@ -21,7 +21,6 @@ import {
   inputRows,
   isRecords,
   latentRows,
-  type Peak,
   type Rows,
   toFloats,
 } from "./rows.ts";
@@ -56,7 +55,6 @@ type GraphName = "encoder" | "decoder" | "prior" | "scorer";
 
 /** What a platform adds. */
 export interface Host extends CodecHost {
-  peak?: Peak;
   /** Frees an array that nothing will read again. */
   free?(spent: TensorData): void;
 }
@@ -96,7 +94,8 @@ export class Model {
 
   /** Rows to latents: the mean for a VAE, int32 codes for a VQ-VAE. */
   async encode(rows: InputRows, options: CallOptions = {}): Promise<Latents> {
-    const { z, mean, codes, component } = await this.#call(() => this.#encode(rows, options));
+    const wanted = this.manifest.latent.kind === "gaussian" ? ["mean"] : undefined;
+    const { z, mean, codes, component } = await this.#call(() => this.#encode(rows, options, wanted));
     return (component ? { ...z, component: component.data } : (z ?? mean ?? codes)) as Latents;
   }
 
@@ -111,7 +110,7 @@ export class Model {
   decode(latents: Rows | Latents, options: CallOptions = {}): Promise<Floats> {
     const { latent } = this.manifest;
     return this.#call(() => {
-      const z = latentRows(latents, latent, 0, this.#host?.peak);
+      const z = latentRows(latents, latent);
       return this.#decode(z, options, componentRows((latents as Latents).component, latent, z.shape[0]));
     });
   }
@@ -208,15 +207,17 @@ export class Model {
   /** Arrays are passed on at once, so that they are copied before the caller can refill them. */
   #withInput<Result>(rows: InputRows, use: (x: Tensor) => Promise<Result>): Promise<Result> {
     const { input } = this.manifest;
-    if (!isRecords(rows)) return use(inputRows(rows, input, 0, this.#host?.peak));
+    if (!isRecords(rows)) return use(inputRows(rows, input));
     const { columns } = input;
     if (!columns)
       throw new UserError(`this model takes ${input.kind}s, not records. Give arrays of numbers.`);
     return import("./tables/table.ts").then(({ recordRows }) => use(recordRows(rows, columns)));
   }
 
-  #encode(rows: InputRows, options: CallOptions): Promise<Tensors> {
-    return this.#withInput(rows, (x) => this.#run("encoder", { x, ...this.#condition(x.shape[0], options) }));
+  #encode(rows: InputRows, options: CallOptions, wanted?: string[]): Promise<Tensors> {
+    return this.#withInput(rows, (x) =>
+      this.#run("encoder", { x, ...this.#condition(x.shape[0], options) }, wanted),
+    );
   }
 
   async #decode(latents: Tensor, options: CallOptions, others?: Tensors): Promise<Floats> {
@@ -249,7 +250,7 @@ export class Model {
   }
 
   /** It owns `inputs`, but the first one's values may be the caller's. */
-  async #run(graph: GraphName, inputs: Tensors): Promise<Tensors> {
+  async #run(graph: GraphName, inputs: Tensors, wanted?: string[]): Promise<Tensors> {
     const [name] = Object.keys(inputs);
     const { data, shape } = inputs[name];
     if (shape[0] === 0) throw new UserError("there are no rows. Give at least one.");
@@ -257,7 +258,7 @@ export class Model {
     if (copy) inputs[name] = { data: copy, shape };
     const run = (part: Tensors): Promise<Tensors> => {
       if (part.x) part.x = toFloats(part.x, this.manifest.input);
-      return this.#graphs.run(graph, part);
+      return this.#graphs.run(graph, part, wanted);
     };
     const least = Math.min(this.#rowsPerPart[this.device], graph === "scorer" ? MOST_SCORED_ROWS : Infinity);
     const outputs = await (shape[0] < 2 * least

@@ -5,7 +5,6 @@ import { UserError } from "./errors.ts";
 import { Model } from "./model.ts";
 import { nodeEngine } from "./node-engine.ts";
 import { free } from "./node-free.ts";
-import { vectorPeak } from "./node-peak.ts";
 import { nodeSource } from "./node-source.ts";
 import type { LoadOptions } from "./public.ts";
 
@@ -22,7 +21,6 @@ export async function load(location: string | URL, options: LoadOptions = {}): P
     coder: usesPool
       ? async () => new (await import("./codec/node-pool.ts")).PoolCoder(bundle, threads)
       : undefined,
-    peak: vectorPeak,
     free,
     openPath: async (path) => (await import("./codec/node-paths.ts")).openPath(path),
   });

@@ -16,6 +16,7 @@ import {
   type Tensors,
 } from "../schemas/tensor.ts";
 import { UserError, within } from "./errors.ts";
+import { vectorPeak } from "./peak.ts";
 import { isPixels, type Pixels, pixelRows } from "./pixels.ts";
 import type { TableRecord } from "./tables/table.ts";
 
@@ -132,34 +133,21 @@ export function toFloats(
   return { data: values, shape };
 }
 
-/** The largest magnitude, or NaN. Values within bounds need no other look. */
-export type Peak = (values: Float32Array) => number;
-
-function plainPeak(values: Float32Array): number {
-  let peak = 0;
-  for (let index = 0; index < values.length; index++) {
-    const magnitude = Math.abs(values[index]);
-    if (magnitude <= peak) continue;
-    if (Number.isNaN(magnitude)) return magnitude;
-    peak = magnitude;
-  }
-  return peak;
-}
-
-function isBounded({ data }: Tensor, bound: number, peak: Peak = plainPeak): boolean {
-  return data instanceof Float32Array && peak(data) <= bound;
+/** Values within bounds need no other look. */
+function isBounded({ data }: Tensor, bound: number): boolean {
+  return data instanceof Float32Array && vectorPeak(data) <= bound;
 }
 
 /** 0..255 as plain numbers would be encoded as nonsense. Noise can take a pixel a little past 1, never this far. */
 const LOUDEST_PIXEL = 16;
 
 /** Messages number the rows from `firstRow`. */
-export function inputRows(rows: Rows, input: InputDescription, firstRow = 0, peak?: Peak): Tensor {
+export function inputRows(rows: Rows, input: InputDescription, firstRow = 0): Tensor {
   const pictures: unknown[] = Array.isArray(rows) ? rows : [rows];
   if (pictures.length > 0 && pictures.every(isPixels))
     return toFloats(pixelRows(pictures, input.shape), { fromBytes: true });
   const tensor = fitRows(toTensor(rows), input.shape);
-  if (isBounded(tensor, input.fromBytes ? LOUDEST_PIXEL : Number.MAX_VALUE, peak)) return tensor;
+  if (isBounded(tensor, input.fromBytes ? LOUDEST_PIXEL : Number.MAX_VALUE)) return tensor;
   // In a table, NaN is a missing value.
   if (input.kind === "table" && !tensor.data.includes(Infinity) && !tensor.data.includes(-Infinity))
     return tensor;
@@ -172,9 +160,9 @@ export function inputRows(rows: Rows, input: InputDescription, firstRow = 0, pea
   );
 }
 
-export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0, peak?: Peak): Tensor {
+export function latentRows(rows: Rows, latent: LatentDescription, firstRow = 0): Tensor {
   const tensor = fitRows(toTensor(rows), latent.shape);
-  if (!isBounded(tensor, Number.MAX_VALUE, peak)) refuseNonFinite(tensor, firstRow);
+  if (!isBounded(tensor, Number.MAX_VALUE)) refuseNonFinite(tensor, firstRow);
   if (latent.kind !== "codebook") return toFloats(tensor, { fromBytes: false });
   const stray = tensor.data.findIndex((code) => !Number.isInteger(code) || code < 0 || code >= latent.size);
   if (stray < 0) return { data: new Int32Array(tensor.data), shape: tensor.shape };

@@ -68,7 +68,10 @@ export async function webgpuEngine(options: LoadOptions): Promise<Engine> {
     successor: async () => (gpu.lost ? webgpuEngine(options) : undefined),
     async open(graph, sessionOptions) {
       const session = await onGpu(() => engine.open(graph, sessionOptions));
-      return { run: (inputs) => onGpu(() => session.run(inputs)), dispose: () => inTurn(session.dispose) };
+      return {
+        run: (inputs, wanted) => onGpu(() => session.run(inputs, wanted)),
+        dispose: () => inTurn(session.dispose),
+      };
     },
   };
 }

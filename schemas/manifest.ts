@@ -47,7 +47,7 @@ export const precisions = ["fp32", "fp16", "int8"] as const;
 export type Precision = (typeof precisions)[number];
 
 /** What an export's graphs are written for. Each is standard ONNX, and runs anywhere. */
-export const tunings = ["portable", "cpu"] as const;
+export const tunings = ["portable", "cpu", "wasm"] as const;
 export type Tuning = (typeof tunings)[number];
 
 export interface Manifest {
@@ -68,7 +68,7 @@ export interface Manifest {
   /** How the graphs store their weights. */
   precision: Precision;
   /** Left out for "portable". */
-  tuning?: "cpu";
+  tuning?: Exclude<Tuning, "portable">;
   /** By graph's file. A GPU must get a graph's right before it runs that graph. */
   testVectors?: Record<string, TestVector>;
   /** Set if the encoder was left out. */

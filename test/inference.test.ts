@@ -9,8 +9,9 @@ import { bind } from "../compiler/3-graph/passes/rewrite.ts";
 import { convolutionWindow } from "../compiler/3-graph/windows.ts";
 import { denseMapsChannelsFirst } from "../compiler/7-export/dense-maps.ts";
 import { toOnnxGraph, writeOnnx } from "../compiler/7-export/onnx/writer.ts";
+import { smallMapsAsProducts } from "../compiler/7-export/small-maps.ts";
 import { subPixelConvolutions } from "../compiler/7-export/sub-pixel.ts";
-import { vectorPeak } from "../runtime/node-peak.ts";
+import { vectorPeak } from "../runtime/peak.ts";
 import { engine } from "./support/backends.ts";
 import { expectClose, normals } from "./support/data.ts";
 
@@ -24,22 +25,39 @@ async function expectSameValues(original, rewritten, x) {
   expectClose(y.data, interpret(bind(original, { x }).y), 1e-4);
 }
 
+const count = (max) => fc.integer({ min: 1, max });
+const axes = fc.array(fc.tuple(count(6), count(5), count(4)), { minLength: 1, maxLength: 2 });
+const windows = fc.tuple(axes, fc.constantFrom("same", "valid")).map(([sizes, padding]) => {
+  const [extra, kernel, stride] = [0, 1, 2].map((part) => sizes.map((axis) => axis[part]));
+  const large = extra.map((cells, axis) => (padding === "valid" ? cells + kernel[axis] - 1 : cells));
+  return convolutionWindow(large, kernel, stride, padding);
+});
+
 test("a sub-pixel convolution equals the transposed one, for any window", async () => {
-  const count = (max) => fc.integer({ min: 1, max });
-  const axes = fc.array(fc.tuple(count(6), count(5), count(4)), { minLength: 1, maxLength: 2 });
-  const holds = async (sizes, padding, inputs, outputs) => {
-    const [extra, kernel, stride] = [0, 1, 2].map((part) => sizes.map((axis) => axis[part]));
-    const large = extra.map((cells, axis) => (padding === "valid" ? cells + kernel[axis] - 1 : cells));
-    const window = convolutionWindow(large, kernel, stride, padding);
+  const holds = async (window, inputs, outputs) => {
     const x = ops.input("x", [-1, ...window.small, inputs]);
-    const product = ops.convTranspose(x, weights(...kernel, outputs, inputs), window);
+    const product = ops.convTranspose(x, weights(...window.kernel, outputs, inputs), window);
     const graph = { y: ops.relu(ops.add(product, weights(outputs))) };
     const rewritten = subPixelConvolutions(graph);
     expect(opsOf(rewritten)).not.toContain("convTranspose");
     await expectSameValues(graph, rewritten, normals([2, ...window.small, inputs], 9));
   };
-  const paddings = fc.constantFrom("same", "valid");
-  await fc.assert(fc.asyncProperty(axes, paddings, count(17), count(5), holds), { seed: 1, numRuns: 150 });
+  await fc.assert(fc.asyncProperty(windows, count(17), count(5), holds), { seed: 1, numRuns: 150 });
+});
+
+test("a convolution onto a small map equals its product, for any window", async () => {
+  let products = 0;
+  const holds = async (window, activation, rows) => {
+    const x = ops.input("x", [-1, ...window.large, 17]);
+    const product = ops.conv(x, weights(...window.kernel, 17, 16), window);
+    const graph = { y: activation(ops.add(product, weights(16))) };
+    const rewritten = smallMapsAsProducts(graph);
+    if (!opsOf(rewritten).includes("conv")) products++;
+    await expectSameValues(graph, rewritten, normals([rows, ...window.large, 17], 9));
+  };
+  const activations = fc.constantFrom(ops.relu, ops.abs);
+  await fc.assert(fc.asyncProperty(windows, activations, count(3), holds), { seed: 1, numRuns: 60 });
+  expect(products).toBeGreaterThan(50);
 });
 
 test.each([false, true])(

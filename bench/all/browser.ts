@@ -9,7 +9,7 @@ import type { Feature } from "./calls.ts";
 import type { Side } from "./race.ts";
 import { OUT } from "./sides.ts";
 import { INPUT } from "./subject.ts";
-import { readRows } from "./workers/rows.ts";
+import { checkRoundTrip, readRows } from "./workers/rows.ts";
 
 /** The engines' optimising compiler works in the background at first. */
 const WARM_UP_MILLISECONDS = 1500;
@@ -23,8 +23,17 @@ async function peakMegabytes(browser: Browser): Promise<number> {
   return (Math.max(...peaks) * 1024) / 1e6;
 }
 
-/** pages/SCRIPT.ts, which finds `folder` as model/, the input as rows.f32, and the rest in its address. */
-function pageSide(name: string, script: string, folder: string, feature: Feature): Side {
+/**
+ * pages/SCRIPT.ts, which finds `folder` as model/, the input as rows.f32, and the rest in its address.
+ * Given a `description`, the page must first reproduce its round trip.
+ */
+function pageSide(
+  name: string,
+  script: string,
+  folder: string,
+  feature: Feature,
+  description?: string,
+): Side {
   return {
     name,
     async start() {
@@ -46,6 +55,11 @@ function pageSide(name: string, script: string, folder: string, feature: Feature
       const [browser, host] = [await launchChromium({ optimised: true }), await hostFolder(site)];
       const page = await browser.newPage();
       await page.goto(`${host.url}/?feature=${feature}&shape=${x.shape}`);
+      if (description)
+        checkRoundTrip(
+          await page.evaluate('import("./page.js").then((page) => page.roundTrip())'),
+          description,
+        );
       const round = (milliseconds: number): Promise<number> =>
         page.evaluate(`import("./page.js").then(({ round }) => round(${milliseconds}))`);
       await round(WARM_UP_MILLISECONDS);
@@ -62,10 +76,10 @@ function pageSide(name: string, script: string, folder: string, feature: Feature
   };
 }
 
-export function browserCalls(bundle: string, feature: Feature): Side {
-  return pageSide("aec", "aec", bundle, feature);
+export function browserCalls(bundle: string, feature: Feature, description?: string): Side {
+  return pageSide("aec", "aec", bundle, feature, description);
 }
 
 export function tfjsPage(description: string, feature: Feature): Side {
-  return pageSide("tfjs WebAssembly", "tfjs", description, feature);
+  return pageSide("tfjs WebAssembly", "tfjs", description, feature, description);
 }

@@ -7,6 +7,7 @@ import { openBundle } from "../../runtime/bundle.ts";
 import { load } from "../../runtime/node.ts";
 import { nodeSource } from "../../runtime/node-source.ts";
 import { toFloats } from "../../runtime/rows.ts";
+import type { Tuning } from "../../schemas/manifest.ts";
 import { sliceRows, type Tensor } from "../../schemas/tensor.ts";
 import { AEC, timed } from "../timing.ts";
 import { browserCalls, tfjsPage } from "./browser.ts";
@@ -43,6 +44,12 @@ async function prepare(name: string, dataFolder: string): Promise<Subject> {
   );
   await model.dispose();
   return { bundle, folder, x };
+}
+
+function tunedFor(tuning: Tuning, bundle: string): string {
+  const out = `${OUT}/tuned.aec`;
+  timed(...AEC, "export", bundle, `--tune=${tuning}`, `--out=${out}`, "--force");
+  return out;
 }
 
 export function inferenceRaces(dataFolder: string): Race[] {
@@ -90,10 +97,10 @@ export function inferenceRaces(dataFolder: string): Race[] {
     "Node, --tune cpu,",
     convolutional,
     batchGoals(1.5),
-    (direction, { bundle, folder }) => {
-      timed(...AEC, "export", bundle, "--tune=cpu", `--out=${OUT}/tuned.aec`, "--force");
-      return [nodeCalls(`${OUT}/tuned.aec`, direction), ...peers(direction, folder)];
-    },
+    (direction, { bundle, folder }) => [
+      nodeCalls(tunedFor("cpu", bundle), direction),
+      ...peers(direction, folder),
+    ],
   ).filter(({ name }) => name.includes("decode"));
   const singleRows = races(
     "Node",
@@ -122,7 +129,10 @@ export function inferenceRaces(dataFolder: string): Race[] {
     "browser",
     { vae: [1, 64], "conv-vae": [1, 64] },
     (direction) => [{ against: /tfjs/, ratio: direction === "decode" ? 2 : undefined }],
-    (direction, { bundle, folder }) => [browserCalls(bundle, direction), tfjsPage(folder, direction)],
+    (direction, { bundle, folder }) => [
+      browserCalls(tunedFor("wasm", bundle), direction, folder),
+      tfjsPage(folder, direction),
+    ],
   );
   return [...batches, ...tuned, ...singleRows, ...commands, ...pages];
 }

@@ -8,14 +8,20 @@ import { optimise } from "../3-graph/passes/optimise.ts";
 import { bind } from "../3-graph/passes/rewrite.ts";
 import { denseMapsChannelsFirst } from "./dense-maps.ts";
 import { writeOnnx } from "./onnx/writer.ts";
+import { smallMapsAsProducts } from "./small-maps.ts";
 import type { Files, ModelSource } from "./source.ts";
 import { subPixelConvolutions } from "./sub-pixel.ts";
 
 export const exportedGraphs = ["encoder", "decoder", "prior", "scorer"] as const;
 
+const tuned: Record<Tuning, (graph: Graph) => Graph> = {
+  portable: denseMapsChannelsFirst,
+  cpu: subPixelConvolutions,
+  wasm: (graph) => smallMapsAsProducts(denseMapsChannelsFirst(graph)),
+};
+
 function deployable(graph: Graph, weights: Tensors, tuning: Tuning): Graph {
-  const folded = foldCentring(foldAffine(optimise(bind(graph, weights))));
-  return tuning === "cpu" ? subPixelConvolutions(folded) : denseMapsChannelsFirst(folded);
+  return tuned[tuning](foldCentring(foldAffine(optimise(bind(graph, weights)))));
 }
 
 /** encoder.onnx, decoder.onnx and, where the model has them, prior.onnx and scorer.onnx. */

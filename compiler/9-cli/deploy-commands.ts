@@ -13,9 +13,12 @@ export function deployCommands(cli: Argv): Argv {
           .options({
             out: output("The new bundle's folder"),
             precision: { ...precision, describe: `${precision.describe} (default: as the bundle's do)` },
-            tune: text("cpu speeds up a convolutional decoder outside browsers (default: as the bundle is)", {
-              choices: tunings,
-            }),
+            tune: text(
+              "Where convolutions should be quickest (default: wasm with --web, else as the bundle is)",
+              {
+                choices: tunings,
+              },
+            ),
             only: text("Keep only what decoding and sampling need", { choices: ["decoder"] as const }),
             "allow-tied": {
               type: "boolean",

@@ -17,7 +17,7 @@ import { workspace } from "../support/workspace.ts";
 import { families, trainFamily, withModel } from "./models.ts";
 
 const { folder, path } = workspace();
-const bundles = [...Object.keys(families), "convolutional-fp16", "convolutional-int8", "vq-int8"];
+const bundles = [...Object.keys(families), "convolutional-fp16", "convolutional-int8-wasm", "vq-int8"];
 let browser, host, expected;
 
 const inPage = (action, argument, { url = host.url, worker, ...options } = {}) =>
@@ -48,8 +48,8 @@ function watchGpu() {
 describe.skipIf(!swiftShader)("in Chromium", () => {
   beforeAll(async () => {
     for (const name of bundles) {
-      const [family, precision] = name.split("-");
-      if (precision) await exportBundle(path(family), { out: path(name), precision });
+      const [family, precision, tune] = name.split("-");
+      if (precision) await exportBundle(path(family), { out: path(name), precision, tune });
       else await trainFamily(name, path(name));
     }
     await writeRuntime(folder);

@@ -149,6 +149,23 @@ test("--tune cpu gives the same samples without ConvTranspose, and later exports
   );
 });
 
+test("--web writes a small map's convolution as a product, unless told otherwise", async () => {
+  const convolutions = (name) =>
+    decodeModel(read(name, "encoder.onnx")).graph.node.filter(({ opType }) => opType === "Conv").length;
+  const x = await samplesOf("conv");
+  const resultsOf = (name) =>
+    withModel(path(name), async (model) => {
+      const { mean, logVar } = await model.posterior(x);
+      expect(await model.encode(x)).toEqual(mean);
+      return [...mean.data, ...logVar.data];
+    });
+  await exportBundle(path("conv"), { out: path("web"), web: true });
+  await exportBundle(path("conv"), { out: path("web-portable"), web: true, tune: "portable" });
+  expect(["conv", "web", "web-portable"].map(convolutions)).toEqual([2, 1, 2]);
+  expect(manifestOf("web").tuning).toBe("wasm");
+  expectClose(await resultsOf("web"), await resultsOf("conv"), 1e-5);
+});
+
 test("rows give the same values alone, in many parts, and in calls that overlap and refill one array", async () => {
   await withModel(path("conv"), async (model) => {
     const { data } = await model.sample(131, { seed: 2 });

@@ -9,7 +9,7 @@ const down = (filters) => conv(filters, "relu", { kernel: 4, stride: 2 });
 /** Between them, every kind of latent, layer and prior that reaches an exported graph. */
 export const families = {
   vae: { encoder: [dense(32, "relu")], latent: gaussian(8) },
-  convolutional: { encoder: [down(8), down(16)], latent: gaussian(8) },
+  convolutional: { encoder: [down(16), down(16)], latent: gaussian(8) },
   conditional: { encoder: [dense(32, "relu")], latent: gaussian(4), conditional: true },
   vq: {
     encoder: [down(8), conv(8, "relu", { kernel: 7, stride: 7 })],

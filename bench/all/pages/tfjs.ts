@@ -18,5 +18,7 @@ for (const [name, { shape }] of Object.entries(description.tensors))
 const { encode, decode } = tfjsNetwork(tf, description, (name) => weights[name]);
 const z = encode(x);
 
+export const roundTrip = (): number[] => [...decode(z).data];
+
 export const round = (milliseconds: number): Promise<number> =>
   pace(feature === "encode" ? () => encode(x) : () => decode(z), milliseconds);

@@ -3,7 +3,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { located, UserError, within } from "../../../runtime/errors.ts";
-import { vectorPeak } from "../../../runtime/node-peak.ts";
 import { inputRows } from "../../../runtime/rows.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
 import type { Spelling } from "../../../schemas/table.ts";
@@ -213,5 +212,5 @@ export function arrayShape({ name, array, rows, columns }: RowSource): Shape {
 
 /** A batch's array, fitted to a model and checked. A message names the file, and the row within it. */
 export function modelRows({ values, file, firstRow }: SourceBatch, input: InputDescription): Tensor {
-  return within(file, () => inputRows(values as Tensor, input, firstRow, vectorPeak));
+  return within(file, () => inputRows(values as Tensor, input, firstRow));
 }

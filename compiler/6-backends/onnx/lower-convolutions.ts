@@ -47,7 +47,7 @@ function asMatrix(node: Node): Node {
 }
 
 /** `[batch · small positions, kernel cells · channels]` */
-function patches(large: Node, window: Window, processor: Processor): Node {
+export function patches(large: Node, window: Window, processor: Processor): Node {
   const channels = channelsOf(large);
   const cells = sizeOf(window.kernel);
   if (cells === 1 && sizeOf(window.stride) === 1 && sameShape(window.large, window.small))

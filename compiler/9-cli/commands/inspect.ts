@@ -17,7 +17,7 @@ export async function inspectCommand(given: { bundle: string; json?: boolean }):
   printTable([
     [
       "Format",
-      `${manifest.format} ${manifest.version}, ${manifest.precision}${manifest.tuning ? ", tuned for a CPU" : ""}`,
+      `${manifest.format} ${manifest.version}, ${manifest.precision}${manifest.tuning ? `, tuned for ${manifest.tuning === "cpu" ? "a CPU" : "WebAssembly"}` : ""}`,
     ],
     ...(manifest.name ? [["Model", manifest.name]] : []),
     ["Input", `${input.kind} ${showShape(input.shape)}`],

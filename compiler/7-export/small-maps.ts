@@ -1,0 +1,41 @@
+// In WebAssembly onnxruntime convolves one row at a time, and rounds its positions up to whole blocks: a 7 × 7 map
+// costs what 8 × 8 would. One product over the patches of all rows rounds up the channels instead.
+import { sizeOf } from "../../schemas/tensor.ts";
+import type { Graph, Node } from "../3-graph/ir.ts";
+import * as ops from "../3-graph/ops.ts";
+import { folded } from "../3-graph/passes/fold-constants.ts";
+import { rewrite } from "../3-graph/passes/rewrite.ts";
+import { patches } from "../6-backends/onnx/lower-convolutions.ts";
+
+const BLOCK = 16;
+/** A gather copies a position's channels at a time, which is slow for fewer. */
+const FEWEST_CHANNELS = 16;
+/** What pays for the gather and a transpose. */
+const LEAST_SAVING = 1.1;
+
+const waste = (extent: number): number => (Math.ceil(extent / BLOCK) * BLOCK) / extent;
+
+/** A bias and a ReLU move before the reshape, where an engine fuses them into the product. */
+export function smallMapsAsProducts(graph: Graph): Graph {
+  const matrices = new Map<Node, Node>();
+  const asMap = ({ shape }: Node, matrix: Node): Node => {
+    const map = ops.reshape(matrix, shape);
+    matrices.set(map, matrix);
+    return map;
+  };
+  return rewrite(graph, (node) => {
+    const [first, second] = node.inputs;
+    if (node.op === "conv" && second.op === "constant") {
+      const [inputs, outputs] = second.shape.slice(-2);
+      if (inputs < FEWEST_CHANNELS || waste(sizeOf(node.attrs.small)) < LEAST_SAVING * waste(outputs))
+        return node;
+      const filter = folded(ops.reshape(second, [-1, outputs]));
+      return asMap(node, ops.matmul(patches(first, node.attrs, "cpu"), filter));
+    }
+    const matrix = matrices.get(first);
+    if (matrix && node.op === "relu") return asMap(node, ops.relu(matrix));
+    if (matrix && node.op === "add" && second.op === "constant" && second.shape.length === 1)
+      return asMap(node, ops.add(matrix, second));
+    return node;
+  });
+}
