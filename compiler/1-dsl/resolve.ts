@@ -3,6 +3,8 @@ import { z } from "zod";
 import { UserError } from "../../runtime/errors.ts";
 import { type ModelSpec, modelSpec } from "../../schemas/model-spec.ts";
 
+const MOST_SHOWN = 60;
+
 function suggest(word: string, known: string[]): string {
   const closest = closestMatch(word, known, { maxDistance: Math.max(2, Math.floor(word.length / 3)) });
   if (closest) return `Did you mean "${closest}"?`;
@@ -11,7 +13,9 @@ function suggest(word: string, known: string[]): string {
 
 function show(value: unknown): string {
   if (typeof value === "function") return "a function that was not called";
-  return typeof value === "number" || typeof value === "bigint" ? String(value) : JSON.stringify(value);
+  if (typeof value === "number" || typeof value === "bigint") return String(value);
+  const text = JSON.stringify(value) ?? "undefined";
+  return text.length > MOST_SHOWN ? `${text.slice(0, MOST_SHOWN)}…` : text;
 }
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
