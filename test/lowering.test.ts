@@ -14,7 +14,7 @@ import { convolutionWindow } from "../compiler/3-graph/windows.ts";
 import { runOnce } from "../compiler/6-backends/backend.ts";
 import { blockSize, suitsBlocks } from "../compiler/6-backends/onnx/blocked-convolutions.ts";
 import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
-import { engine, onnx } from "./support/backends.ts";
+import { engine, onnx, tensorflow } from "./support/backends.ts";
 import { expectClose, normals } from "./support/data.ts";
 
 const count = (max) => fc.integer({ min: 1, max });
@@ -157,4 +157,23 @@ test("a bias inside a widening product gives the same", async () => {
     transposed: ops.add(ops.matmul(x, weights(17, 2), { transposeB: true }), weights(17)),
   };
   expectValues(await runOnce(onnx, graph, inputs), graph, inputs);
+});
+
+test.skipIf(!tensorflow)("tfjs gives the gradient of a strided filter of one cell", async () => {
+  for (const grid of [[12, 16], [7]]) {
+    const each = (value) => grid.map(() => value);
+    const window = convolutionWindow(grid, each(1), each(2), "same");
+    const inputs = { large: normals([2, ...grid, 3], 1), small: normals([2, ...window.small, 16], 2) };
+    const [large, small] = Object.entries(inputs).map(([name, { shape }]) => ops.input(name, shape));
+    const graph = { y: ops.convFilter(large, small, window) };
+    expectValues(await runOnce(tensorflow, graph, inputs), graph, inputs);
+  }
+});
+
+test("a step compares NaN with zero as any graph does", async () => {
+  const x = { data: Float32Array.of(Number.NaN, -1, 2), shape: [3] };
+  const next = { x: ops.greater(ops.input("x", [3]), 0) };
+  const trainer = await onnx.trainer({ next, loss: ops.sum(next.x) }, { x });
+  await trainer.run({}, 1);
+  expect([...(await trainer.read().finally(trainer.dispose)).x.data]).toEqual([0, 0, 1]);
 });

@@ -17,9 +17,14 @@ export function fuseForCpu(graph: GraphProto): GraphProto {
       .map(({ name }) => name),
   );
   const producers = new Map(graph.node.map((node) => [node.output[0], node]));
+  // Elsewhere a NaN may be compared on purpose, and must give 0.
+  const atRelus = new Set(
+    graph.node.flatMap(({ opType, input, output }) => (opType === "Relu" ? [...input, ...output] : [])),
+  );
   const node = graph.node.map((each) => {
     const test = producers.get(each.input[0]);
     if (each.opType !== "Cast" || test?.opType !== "Greater" || !zeros.has(test.input[1])) return each;
+    if (!atRelus.has(test.input[0])) return each;
     return {
       ...each,
       opType: "HardSigmoid",

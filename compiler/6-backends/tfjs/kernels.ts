@@ -130,6 +130,13 @@ export function createKernels(tf: TensorFlow): Kernels {
       return cropped(onto(grid, "valid"), node);
     },
     convFilter: ({ attrs, shape }, large, small) => {
+      // TensorFlow's kernel runs past its buffer for a strided filter of one cell, which is just a product.
+      if (sizeOf(attrs.kernel) === 1) {
+        const all = padded(large, attrs);
+        const read = tf.stridedSlice(all, [0, 0, 0, 0], all.shape, [1, ...planar(attrs.stride), 1]);
+        const [x, dy] = [read, small].map((map) => tf.reshape(map, [-1, map.shape[map.rank - 1]]));
+        return shaped(tf.matMul(x, dy, true), shape);
+      }
       const [x, pad] = convolved(large, attrs);
       const options = {
         strides: planar(attrs.stride),
