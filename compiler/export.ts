@@ -6,7 +6,7 @@ import { nodeSource } from "../runtime/node-source.ts";
 import { testInputs } from "../runtime/test-vector.ts";
 import { type Manifest, type Precision, type Tuning, tunings } from "../schemas/manifest.ts";
 import type { Tensors } from "../schemas/tensor.ts";
-import { onnxBackend } from "./6-backends/onnx/backend.ts";
+import { onnxBackend } from "./6-backends/onnx/cpu/backend.ts";
 import { DECODING_FILES, withoutEncoder } from "./7-export/decoder-only.ts";
 import { checkPrecision, type Finished, finishBundle } from "./7-export/finish.ts";
 import { asOnlyWriter, checkDestination, writeFolder } from "./7-export/folder.ts";

@@ -12,7 +12,7 @@ import { optimise } from "../compiler/3-graph/passes/optimise.ts";
 import { bind } from "../compiler/3-graph/passes/rewrite.ts";
 import { convolutionWindow } from "../compiler/3-graph/windows.ts";
 import { runOnce } from "../compiler/6-backends/backend.ts";
-import { blockSize, suitsBlocks } from "../compiler/6-backends/onnx/blocked-convolutions.ts";
+import { blockSize, suitsBlocks } from "../compiler/6-backends/onnx/cpu/blocked-convolutions.ts";
 import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
 import { engine, onnx, tensorflow } from "./support/backends.ts";
 import { expectClose, normals } from "./support/data.ts";

@@ -4,7 +4,7 @@ import type { Random } from "../../runtime/random.ts";
 import { range, sliceRows, type Tensor, type Tensors } from "../../schemas/tensor.ts";
 import type { Graph, Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
-import type { Backend } from "../6-backends/backend.ts";
+import { type Backend, runOnce } from "../6-backends/backend.ts";
 import { nearness, withOnes } from "./prototypes.ts";
 import { type Component, fitGaussians, gaussiansOf, stack } from "./statistics/gaussian-mixture.ts";
 import { kMeans } from "./statistics/k-means.ts";
@@ -17,6 +17,8 @@ const MOST_NEIGHBOURHOODS = 128;
 const FEWEST_NEIGHBOURS = 20;
 /** A row lies in about this many neighbourhoods, or more. */
 const OVERLAP = 2;
+/** The rows in which any two differ. The difference of two Gaussians that were one row apart would give that row away. */
+const FEWEST_APART = 4;
 /** Less is mostly rounding, which the score's logarithm would magnify for a row that often repeats. */
 const LEAST_SURPRISE = 0.01;
 
@@ -61,9 +63,21 @@ export async function fitNeighbourhoods(
 ): Promise<Tensors> {
   const count = points.shape[0];
   const size = Math.min(MOST_NEIGHBOURHOODS, Math.ceil(count / 4));
-  const neighbours = Math.min(count, Math.max(FEWEST_NEIGHBOURS, OVERLAP * Math.floor(count / size)));
+  const wanted = Math.max(FEWEST_NEIGHBOURS, OVERLAP * Math.floor(count / size));
+  const neighbours = count - wanted < FEWEST_APART ? count : wanted;
   const { centres } = await kMeans(points, size, random, backend);
-  const members = (u: Node): Node => ops.transpose(ops.topMask(nearness(centres, u), neighbours));
+  const masks = (u: Node): Node => ops.topMask(nearness(centres, u), neighbours);
+  const all = masks(ops.input("points", points.shape));
+  const { shared } = await runOnce(
+    backend,
+    { shared: ops.matmul(all, all, { transposeB: true }) },
+    { points },
+  );
+  const kept: number[] = [];
+  for (const index of range(size))
+    if (kept.every((other) => neighbours - shared.data[index * size + other] >= FEWEST_APART))
+      kept.push(index);
+  const members = (u: Node): Node => ops.transpose(ops.gather(masks(u), Int32Array.from(kept)));
   return densityForms(await gaussiansOf(points, members, ridge, backend), 1 / (ridge + leftOver));
 }
 

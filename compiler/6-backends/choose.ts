@@ -2,7 +2,7 @@ import type { Device } from "../../runtime/engine.ts";
 import { UserError } from "../../runtime/errors.ts";
 import { hasNvidiaDriver, nodeEngine } from "../../runtime/node-engine.ts";
 import type { Backend } from "./backend.ts";
-import { onnxBackend } from "./onnx/backend.ts";
+import { onnxBackend } from "./onnx/cpu/backend.ts";
 
 export type BackendName = "auto" | Backend["name"];
 

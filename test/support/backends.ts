@@ -1,4 +1,4 @@
-import { onnxBackend } from "../../compiler/6-backends/onnx/backend.ts";
+import { onnxBackend } from "../../compiler/6-backends/onnx/cpu/backend.ts";
 import { tfjsBackend } from "../../compiler/6-backends/tfjs/backend.ts";
 import { nodeEngine } from "../../runtime/node-engine.ts";
 import { tfjs } from "./optional.ts";

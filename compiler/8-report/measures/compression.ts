@@ -11,7 +11,7 @@ import { sliceRows } from "../../../schemas/tensor.ts";
 import { readNumbers } from "../../2-data/binary.ts";
 import { Algebra, type Matrix } from "../../5-training/codec/algebra.ts";
 import { principalComponents, project } from "../../5-training/statistics/pca.ts";
-import { onnxBackend } from "../../6-backends/onnx/backend.ts";
+import { onnxBackend } from "../../6-backends/onnx/cpu/backend.ts";
 import { type Fidelity, fidelityJudge } from "./fidelity.ts";
 import type { Measures } from "./measure.ts";
 

@@ -13,7 +13,7 @@ import {
   takeRows,
 } from "../../../schemas/tensor.ts";
 import type { Backend } from "../../6-backends/backend.ts";
-import { onnxBackend } from "../../6-backends/onnx/backend.ts";
+import { onnxBackend } from "../../6-backends/onnx/cpu/backend.ts";
 import { type ModelSource, readSource } from "../../7-export/source.ts";
 
 /** A bundle that is being measured. */

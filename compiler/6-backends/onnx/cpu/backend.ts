@@ -1,19 +1,19 @@
-import type { Engine } from "../../../runtime/engine.ts";
-import { sizeOf } from "../../../schemas/tensor.ts";
-import { type Graph, type Node, sorted } from "../../3-graph/ir.ts";
-import { gatherScales } from "../../3-graph/passes/gather-scales.ts";
-import { joinProducts } from "../../3-graph/passes/join-products.ts";
-import { optimise } from "../../3-graph/passes/optimise.ts";
-import { toOnnxGraph, writeOnnx } from "../../7-export/onnx/writer.ts";
-import type { Backend } from "../backend.ts";
+import type { Engine } from "../../../../runtime/engine.ts";
+import { sizeOf } from "../../../../schemas/tensor.ts";
+import { type Graph, type Node, sorted } from "../../../3-graph/ir.ts";
+import { gatherScales } from "../../../3-graph/passes/gather-scales.ts";
+import { joinProducts } from "../../../3-graph/passes/join-products.ts";
+import { optimise } from "../../../3-graph/passes/optimise.ts";
+import { toOnnxGraph, writeOnnx } from "../../../7-export/onnx/writer.ts";
+import type { Backend } from "../../backend.ts";
+import { lowerConvolutions } from "../lower-convolutions.ts";
+import { lowerSoftplus } from "../lower-softplus.ts";
+import { MEASURED, scanBody, scanTrainer } from "../scan.ts";
 import { blockedTranslations, blockSize, suitsBlocks } from "./blocked-convolutions.ts";
 import { fuseForCpu } from "./fuse.ts";
 import { lowerBiases } from "./lower-biases.ts";
-import { lowerConvolutions } from "./lower-convolutions.ts";
-import { lowerSoftplus } from "./lower-softplus.ts";
 import { lowerSums } from "./lower-sums.ts";
 import { withOptionalLastOutput } from "./optional-output.ts";
-import { MEASURED, scanBody, scanTrainer } from "./scan.ts";
 import { widenBroadcasts } from "./widen-broadcasts.ts";
 
 /** A step of fewer multiplications than this loses more by handing work to other threads than it gains. */

@@ -1,17 +1,17 @@
 // onnxruntime's direct convolutions on x86 need no patches, and run at the rate of a matrix product. It uses them only
 // for constant filters, so a step calls them by name. They hold channels in blocks of one vector register:
 // maps are [batch, channels / block, height, width, block], though their stated shape is [batch, channels, height, width].
-import type { Engine } from "../../../runtime/engine.ts";
-import { range, type Shape, sizeOf } from "../../../schemas/tensor.ts";
-import { type Node, paddingAfter, type Window } from "../../3-graph/ir.ts";
-import * as ops from "../../3-graph/ops.ts";
-import { strideTiling, tileSources, tileWindow } from "../../3-graph/tiles.ts";
-import { coordinatesOf } from "../../3-graph/windows.ts";
-import { OnnxBuilder, valueInfo } from "../../7-export/onnx/builder.ts";
-import { encodeModel } from "../../7-export/onnx/protobuf.ts";
-import { fusedProduct, translations } from "../../7-export/onnx/translations.ts";
-import type { OnnxWriter } from "../../7-export/onnx/writer.ts";
-import { tileWeights } from "./lower-convolutions.ts";
+import type { Engine } from "../../../../runtime/engine.ts";
+import { range, type Shape, sizeOf } from "../../../../schemas/tensor.ts";
+import { type Node, paddingAfter, type Window } from "../../../3-graph/ir.ts";
+import * as ops from "../../../3-graph/ops.ts";
+import { strideTiling, tileSources, tileWindow } from "../../../3-graph/tiles.ts";
+import { coordinatesOf } from "../../../3-graph/windows.ts";
+import { OnnxBuilder, valueInfo } from "../../../7-export/onnx/builder.ts";
+import { encodeModel } from "../../../7-export/onnx/protobuf.ts";
+import { fusedProduct, translations } from "../../../7-export/onnx/translations.ts";
+import type { OnnxWriter } from "../../../7-export/onnx/writer.ts";
+import { tileWeights } from "../lower-convolutions.ts";
 
 const BLOCKED_DOMAIN = "com.microsoft.nchwc";
 /** In each output's sum. Smaller patches cost less than putting the blocks in order does. */

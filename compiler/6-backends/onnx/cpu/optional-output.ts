@@ -1,6 +1,6 @@
-import { elementTypes, type GraphProto, type NodeProto } from "../../../schemas/onnx.ts";
-import { OnnxBuilder, valueInfo } from "../../7-export/onnx/builder.ts";
-import { pruned } from "../../7-export/onnx/prune.ts";
+import { elementTypes, type GraphProto, type NodeProto } from "../../../../schemas/onnx.ts";
+import { OnnxBuilder, valueInfo } from "../../../7-export/onnx/builder.ts";
+import { pruned } from "../../../7-export/onnx/prune.ts";
 
 /**
  * Moves the work that only a graph's last output, a scalar, needs into an `If` on a new last input, `flag`. Where

@@ -1,7 +1,7 @@
-import { sizeOf } from "../../../schemas/tensor.ts";
-import type { Graph } from "../../3-graph/ir.ts";
-import * as ops from "../../3-graph/ops.ts";
-import { rewrite } from "../../3-graph/passes/rewrite.ts";
+import { sizeOf } from "../../../../schemas/tensor.ts";
+import type { Graph } from "../../../3-graph/ir.ts";
+import * as ops from "../../../3-graph/ops.ts";
+import { rewrite } from "../../../3-graph/passes/rewrite.ts";
 
 /** A sum over the leading axes, such as a bias's gradient, as a product with ones. That has a far quicker kernel. */
 export function lowerSums(graph: Graph): Graph {

@@ -1,8 +1,8 @@
-import { sameShape, sizeOf } from "../../../schemas/tensor.ts";
-import { binaryOps, type Graph, type Op } from "../../3-graph/ir.ts";
-import * as ops from "../../3-graph/ops.ts";
-import { rewrite } from "../../3-graph/passes/rewrite.ts";
-import { createNode } from "../../3-graph/shapes.ts";
+import { sameShape, sizeOf } from "../../../../schemas/tensor.ts";
+import { binaryOps, type Graph, type Op } from "../../../3-graph/ir.ts";
+import * as ops from "../../../3-graph/ops.ts";
+import { rewrite } from "../../../3-graph/passes/rewrite.ts";
+import { createNode } from "../../../3-graph/shapes.ts";
 
 /** onnxruntime takes about as long to start on a row as it takes for this many values. */
 const SHORTEST_ROW = 128;

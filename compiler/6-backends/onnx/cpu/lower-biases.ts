@@ -1,6 +1,6 @@
-import type { Graph } from "../../3-graph/ir.ts";
-import * as ops from "../../3-graph/ops.ts";
-import { rewrite } from "../../3-graph/passes/rewrite.ts";
+import type { Graph } from "../../../3-graph/ir.ts";
+import * as ops from "../../../3-graph/ops.ts";
+import { rewrite } from "../../../3-graph/passes/rewrite.ts";
 
 const LEAST_WIDENING = 8;
 

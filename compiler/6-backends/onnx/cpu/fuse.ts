@@ -1,6 +1,6 @@
 // Fusions that onnxruntime does not make for itself, on the written graph.
-import { attributeTypes, type GraphProto, type NodeProto } from "../../../schemas/onnx.ts";
-import { pruned } from "../../7-export/onnx/prune.ts";
+import { attributeTypes, type GraphProto, type NodeProto } from "../../../../schemas/onnx.ts";
+import { pruned } from "../../../7-export/onnx/prune.ts";
 
 /** clip(STEEPEST · x, 0, 1) is 1 for every positive float32 but the smallest denormals. */
 const STEEPEST = 3e38;
