@@ -1,4 +1,4 @@
-// Scoring the shuttle table's rows, beside scikit-learn's isolation forest. bench:anomaly compares what they find.
+// Scoring a table's rows, beside scikit-learn's isolation forest. bench:anomaly compares what they find.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { range } from "../../schemas/tensor.ts";
@@ -13,29 +13,29 @@ const SCRIPT = python("sklearn", "sklearn_detectors");
 const [ROWS, SCORES] = [`${OUT}/rows.csv`, `${OUT}/scores.csv`];
 
 export function scoringRaces(dataFolder: string): Race[] {
-  const [train, test] = ["train", "test"].map((part) => join(dataFolder, "anomaly", `shuttle-${part}.csv`));
-  const detector = shared((data) => {
+  const fileOf = (table: string, part: string): string => join(dataFolder, "anomaly", `${table}-${part}.csv`);
+  const detector = shared((table) => {
     timed(
       ...AEC,
       "compile",
       "--preset=anomaly",
       "--ignore=label",
-      `--data=${data}`,
-      `--out=${OUT}/detector.aec`,
+      `--data=${fileOf(table, "train")}`,
+      `--out=${OUT}/${table}.aec`,
     );
-    return `${OUT}/detector.aec`;
+    return `${OUT}/${table}.aec`;
   });
-  const forest = shared((data) => {
-    timed(...SCRIPT, "fit", data, `${OUT}/forest.pickle`);
-    return `${OUT}/forest.pickle`;
+  const forest = shared((table) => {
+    timed(...SCRIPT, "fit", fileOf(table, "train"), `${OUT}/${table}.pickle`);
+    return `${OUT}/${table}.pickle`;
   });
-  const races = (where: string, counts: number[], sides: (bundle: string) => Side[]): Race[] =>
+  const races = (where: string, table: string, counts: number[], sides: (table: string) => Side[]): Race[] =>
     counts.map((rows) => ({
-      name: `${where} score: shuttle, ${counted(rows)}`,
-      goals: [{ against: /forest/ }],
+      name: `${where} score: ${table}, ${counted(rows)}`,
+      goals: [{ against: /forest/, ratio: rows >= 1_000_000 ? 2 : undefined }],
       rounds: where === "CLI" ? 3 : undefined,
       async sides() {
-        const [header, ...lines] = readFileSync(test, "utf8").trim().split(/\r?\n/);
+        const [header, ...lines] = readFileSync(fileOf(table, "test"), "utf8").trim().split(/\r?\n/);
         writeFileSync(
           ROWS,
           `${header}\n${range(rows)
@@ -47,18 +47,20 @@ export function scoringRaces(dataFolder: string): Race[] {
           Number,
         );
         writeInput({ data, shape: [lines.length, data.length / lines.length] }, rows);
-        return sides(detector(train));
+        return sides(table);
       },
     }));
+  const commands = (table: string): Side[] => [
+    aecCommand("score", detector(table), ROWS, "-o", SCORES),
+    command(PEER, () => [...SCRIPT, "score", forest(table), ROWS, SCORES]),
+  ];
   return [
-    ...races("Node", [1, 100_000], (bundle) => [
-      nodeCalls(bundle, "score"),
-      worker(PEER, () => [...SCRIPT, "rounds", forest(train), INPUT]),
+    ...races("Node", "shuttle", [1, 100_000], (table) => [
+      nodeCalls(detector(table), "score"),
+      worker(PEER, () => [...SCRIPT, "rounds", forest(table), INPUT]),
     ]),
-    ...races("CLI", [1000, 1_000_000], (bundle) => [
-      aecCommand("score", bundle, ROWS, "-o", SCORES),
-      command(PEER, () => [...SCRIPT, "score", forest(train), ROWS, SCORES]),
-    ]),
-    ...races("browser", [1, 10_000], (bundle) => [browserCalls(bundle, "score")]),
+    ...races("CLI", "shuttle", [1000, 1_000_000, 4_000_000], commands),
+    ...races("CLI", "cardio", [1_000_000], commands),
+    ...races("browser", "shuttle", [1, 10_000], (table) => [browserCalls(detector(table), "score")]),
   ];
 }

@@ -52,7 +52,7 @@ def recipe(parameters, steps):
     encoder.centre = data.mean(0)
     with torch.no_grad():
         decoder[-1].bias.copy_(((encoder.centre + 1e-3) / (1 - encoder.centre + 1e-3)).log())
-    optimisers = [torch.optim.Adam(parameters, lr=4e-3, betas=(0.9, 0.99), fused=True)]
+    optimisers = [torch.optim.Adam(parameters, lr=5.6e-3, betas=(0.9, 0.99), fused=True)]
 
     def factor(step):
         return min(1, (step + 1) / 50) * min(1, 2 * (1 - step / steps))

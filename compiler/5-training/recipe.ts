@@ -10,14 +10,14 @@ export interface Recipe extends Omit<TrainingSpec, "pretrain" | "validation"> {
 
 const FEWEST_STEPS = 3000;
 /** A run of fewer steps has less time to get far, and takes a rate up to this many times as high. */
-const MOST_HASTE = 1.5;
+const MOST_HASTE = 2;
 /** No one rate suits gradients of every size, so SGD's default comes with a bound on them. */
 const SGD_CLIP_NORM = 20;
 
 /** Adam moves every weight by about the rate, so a layer's output moves in proportion to its fan-in. */
 function defaultRate(optimizer: Recipe["optimizer"], fanIns: readonly number[], haste: number): number {
   if (optimizer === "sgd") return 1e-3;
-  return Math.min(4e-3, (4.5 * haste) / fanIns.reduce((total, fanIn) => total + fanIn, 0));
+  return Math.min(4e-3 * Math.sqrt(haste), (4.5 * haste) / fanIns.reduce((total, fanIn) => total + fanIn, 0));
 }
 
 export function batchSizeFor(spec: TrainingSpec, rows: number): number {
