@@ -37,6 +37,8 @@ export const binaryOps = ["add", "sub", "mul", "div", "maximum", "minimum", "gre
 
 export type ElementwiseOp = (typeof unaryOps)[number] | (typeof binaryOps)[number];
 
+export const elementwiseOps: readonly Op[] = [...unaryOps, ...binaryOps];
+
 /** The op set, with each op's attributes. Feature maps are `[batch, ...positions, channels]`. */
 export interface Attributes extends Record<ElementwiseOp, object> {
   input: { name: string; shape: Shape; dtype: DType };

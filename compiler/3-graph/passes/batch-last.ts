@@ -1,12 +1,11 @@
 // An engine broadcasts, gathers and sums along the last axis one short row at a time. Holding a narrow
 // `[batch, k]` as `[k, batch]` makes each of those a few long vector operations.
 import { mapValues, range } from "../../../schemas/tensor.ts";
-import { BATCH, binaryOps, type Graph, type Node, type Op, sorted, unaryOps } from "../ir.ts";
+import { BATCH, elementwiseOps, type Graph, type Node, sorted } from "../ir.ts";
 import * as ops from "../ops.ts";
 import { createNode } from "../shapes.ts";
 
 const WIDEST = 40;
-const elementwise: readonly Op[] = [...unaryOps, ...binaryOps];
 
 function isRows({ shape, dtype }: Node): boolean {
   return shape.length === 2 && shape[0] === BATCH && dtype === "float32";
@@ -48,7 +47,7 @@ export function batchLast(graph: Graph): Graph {
       !(isNarrow(node) && node.inputs.every((input) => !isRows(input) || isNarrow(input)))
     )
       return undefined;
-    if (elementwise.includes(node.op)) return createNode(node.op, node.inputs.map(flipped), {});
+    if (elementwiseOps.includes(node.op)) return createNode(node.op, node.inputs.map(flipped), {});
     if (node.op === "gather" && node.attrs.axis === 1) return ops.gather(flipped(first), plain(second));
     if (node.op === "slice" || node.op === "pad" || node.op === "concat")
       return createNode(node.op, node.inputs.map(flipped), { ...node.attrs, axis: 0 });

@@ -1,7 +1,7 @@
 // On a GPU a small op costs what a large one does, and an optimiser is the same few elementwise ops for every
 // parameter. So variables that are updated alike are packed into one vector, and those ops run once.
 import { joinRows, mapValues, sameShape, sizeOf, type Tensors } from "../../../../schemas/tensor.ts";
-import { binaryOps, type Graph, type Node, type Op, sorted, unaryOps } from "../../../3-graph/ir.ts";
+import { elementwiseOps, type Graph, type Node, sorted } from "../../../3-graph/ir.ts";
 import * as ops from "../../../3-graph/ops.ts";
 import { optimise } from "../../../3-graph/passes/optimise.ts";
 import { substitute } from "../../../3-graph/passes/rewrite.ts";
@@ -11,14 +11,13 @@ import type { Backend } from "../../backend.ts";
 /** The names of each pack's variables, in order. */
 type Packs = Record<string, string[]>;
 
-const elementwise: readonly Op[] = [...unaryOps, ...binaryOps];
 const isScalar = ({ shape }: Node): boolean => shape.length === 0;
 const nameOf = (node: Node): string => (node.op === "input" ? node.attrs.name : "");
 
 /** Its value at a position needs only scalars, and its operands' values at that position. */
 function isPointwise({ op, inputs, shape }: Node): boolean {
   return (
-    elementwise.includes(op) && inputs.every((input) => isScalar(input) || sameShape(input.shape, shape))
+    elementwiseOps.includes(op) && inputs.every((input) => isScalar(input) || sameShape(input.shape, shape))
   );
 }
 
