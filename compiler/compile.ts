@@ -117,7 +117,14 @@ async function build(
 
   const mixture = trained.mixture && { [MIXTURE_FILE]: writeSafetensors(trained.mixture) };
   const description = describeBundle(job, trained);
-  const calibration = await calibrate(graphs, description, dataset, split.validation, cpu);
+  const calibration = await calibrate(
+    graphs,
+    description,
+    dataset,
+    split.validation,
+    cpu,
+    trained.unseenScores,
+  );
   const fp32 = { ...graphs, ...mixture, ...calibration, ...sourceFiles(trained) };
   const finish = (wanted: Precision): Promise<Finished> => finishBundle(fp32, description, wanted, cpu);
   const { files, ...finished } = await finish(precision).catch(async (error: unknown) => {

@@ -1,44 +1,26 @@
-// scorer.onnx. A detector measures five squared distances, since each alone misses a kind of anomaly. Each is
-// taken as standard deviations of its logarithm above the usual, and the score is a soft maximum of those.
-import { Random } from "../../runtime/random.ts";
-import type { FloatTensors } from "../../schemas/safetensors.ts";
-import { mapValues, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+// scorer.onnx. Each of a detector's distances is taken as standard deviations of its logarithm above the usual, and
+// the score is a soft maximum of those.
+import { joinRows, mapValues, sizeOf, type Tensor, type Tensors } from "../../schemas/tensor.ts";
 import { BATCH, type Graph, type Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import { inOwnUnits, traceRoundTrip } from "../4-network/inference.ts";
 import type { Network } from "../4-network/network.ts";
-import {
-  fitDensity,
-  fitNeighbourhoods,
-  fitSubspace,
-  type Projection,
-  type Subspace,
-  traceExplanation,
-  traceProjection,
-  traceSurprise,
-} from "./density.ts";
-import { type Job, overRows, overTrainingRows } from "./job.ts";
-import { fitPrototypes, tracePrototypes } from "./prototypes.ts";
+import { runOnce } from "../6-backends/backend.ts";
+import { type Autoencoder, fitDistances, type Measured, VOTES } from "./distances.ts";
+import { type Job, overRows } from "./job.ts";
+import { FEWEST_ROWS } from "./statistics/gaussian-mixture.ts";
 
-const ROWS_PER_COMPONENT = 25;
+export interface Scorer {
+  scorer?: Graph;
+  weights: Tensors;
+  /** Of the held-out rows, each by distances that were fitted without it. */
+  unseenScores?: Float32Array;
+}
+
 const MOST_ROWS = 30_000;
 const MOST_VALUES = 2 ** 23;
-/** The least variance in any direction, for standardised values and for those in 0..1. */
-const RIDGE = { standard: 0.1, unit: 0.01 };
-/** Of that, for the mixture, whose components each fit more rows than a neighbourhood does. */
-const MIXTURE_RIDGE_SHARE = 0.3;
-const VOTES = {
-  /** To the nearest prototype: rows in empty regions. */
-  prototype: 0.285,
-  /** From the likeliest neighbourhood's Gaussian: rows just off the surface that their neighbours lie on. */
-  neighbourhood: 0.285,
-  /** From the likeliest Gaussian of a mixture: rows that break their cluster's correlations, and rare clusters. */
-  mixture: 0.285,
-  /** The autoencoder's error: rows off a curved surface. */
-  error: 0.05,
-  /** From the mean: rows far out along that surface, where the others extrapolate. */
-  centre: 0.095,
-};
+/** Up to this many rows, and values in all, a detector is truer for each row that it is fitted to. */
+const SMALL = { rows: 10_000, values: 2 ** 20 };
 /** How closely the soft maximum follows the largest. */
 const SHARPNESS = 1.5;
 /** Of a distance's median. It keeps distances near zero from spreading the logarithms. */
@@ -58,6 +40,14 @@ function logVote(distance: Node, seen: Tensor, vote: number): Node {
   const spread = Math.sqrt(0.01 + mean(logs.map((value) => (value - centre) ** 2)));
   const slope = SHARPNESS / spread;
   return ops.add(ops.mul(ops.log(ops.add(distance, floor)), slope), Math.log(vote) - slope * centre);
+}
+
+/** log(1 + Σ exp(votes)) / sharpness, without overflow. */
+function combined(distances: Graph, seen: Tensors): Node {
+  const votes = Object.entries(VOTES).map(([name, vote]) => logVote(distances[name], seen[name], vote));
+  const largest = ops.relu(votes.reduce((a, b) => ops.maximum(a, b)));
+  const terms = [ops.constant(0), ...votes].map((vote) => ops.exp(ops.sub(vote, largest)));
+  return ops.div(ops.add(largest, ops.log(ops.addAll(terms))), SHARPNESS);
 }
 
 /** Each row adds up to 1, evenly where it was all far below `least`. */
@@ -84,73 +74,59 @@ function scorerGraph(network: Network, strangeness: Node, blame: Node, expected:
   };
 }
 
+/**
+ * Rows that were fitted to lie closer than new ones do, so the usual distances, `seen`, are those of held-out rows.
+ * Small data is fitted whole, and each half of its held-out rows is measured by a fit to all rows but that half.
+ */
+async function fitAndMeasure(job: Job, autoencoder: Autoencoder): Promise<Measured & { seen: Tensors }> {
+  const { training, validation } = job.split;
+  const [count, width] = [training.length + validation.length, sizeOf(autoencoder.features.shape.slice(1))];
+  const fitAndSee = async (fitted: Int32Array, held: Int32Array): Promise<Measured & { seen: Tensors }> => {
+    const measured = await fitDistances(job, autoencoder, fitted);
+    return { ...measured, seen: await overRows(job, measured.distances, measured.weights, held) };
+  };
+  // The scaling's mean and that of all rows would together give the mean of those held out.
+  if (count > Math.min(SMALL.rows, SMALL.values / width) || validation.length < FEWEST_ROWS) {
+    const mostRows = Math.max(16, Math.ceil(Math.min(MOST_ROWS, MOST_VALUES / width)));
+    return fitAndSee(training.subarray(0, mostRows), validation);
+  }
+  const halves = [
+    validation.subarray(0, validation.length >> 1),
+    validation.subarray(validation.length >> 1),
+  ];
+  const besideTraining = (rows: Int32Array): Int32Array => Int32Array.of(...training, ...rows);
+  const { seen: first } = await fitAndSee(besideTraining(halves[1]), halves[0]);
+  const { seen: second } = await fitAndSee(besideTraining(halves[0]), halves[1]);
+  return {
+    ...(await fitDistances(job, autoencoder, besideTraining(validation))),
+    seen: mapValues(first, (distances, name) => joinRows([distances, second[name]])),
+  };
+}
+
 /** A table's plain autoencoder scores by its error. Other models that are not detectors need no graph for that. */
-export async function fitScorer(job: Job, known: Tensors): Promise<{ scorer?: Graph; weights: Tensors }> {
-  const { network, split, backend } = job;
-  const { anomaly, train } = network.spec;
+export async function fitScorer(job: Job, known: Tensors): Promise<Scorer> {
+  const { network, backend } = job;
+  const { anomaly } = network.spec;
   if (!anomaly && !network.table) return { weights: known };
   const { features, rebuilt } = mapValues(traceRoundTrip(network), ops.flatten);
   const squares = ops.square(ops.sub(features, rebuilt));
   const error = ops.sum(squares, [1]);
   if (!anomaly) return { weights: known, scorer: scorerGraph(network, error, squares, rebuilt) };
 
-  const mostRows = Math.min(MOST_ROWS, MOST_VALUES / sizeOf(features.shape.slice(1)));
-  // Squashing a heavy tail shows its bulk and hides its far end, so the neighbourhoods see the rows without that.
-  const unsquashed = network.table?.unsquashed(features) ?? features;
-  const rows = (await overTrainingRows(job, { features, unsquashed }, known, mostRows)) as FloatTensors;
-  const weights = { ...known };
-  const stored = (name: string, tensors: Tensors): Graph =>
-    mapValues(tensors, (tensor, part) => {
-      weights[`${name}.${part}`] = tensor;
-      return ops.input(`${name}.${part}`, tensor.shape);
-    });
-  const random = new Random(train.seed, "detector");
-  const ridge = network.inUnitRange ? RIDGE.unit : RIDGE.standard;
-  const view = async (name: "features" | "unsquashed", values: Node): Promise<[Subspace, Projection]> => {
-    const subspace = await fitSubspace(rows[name], backend);
-    const { centre, basis } = subspace.pca;
-    return [subspace, traceProjection(values, stored(name, { centre, basis }))];
-  };
-  const [subspace, projection] = await view("features", features);
-  const [wideSubspace, wideProjection] =
-    unsquashed === features ? [subspace, projection] : await view("unsquashed", unsquashed);
-  const size = Math.max(
-    1,
-    Math.min(anomaly.components, Math.floor(subspace.points.shape[0] / ROWS_PER_COMPONENT)),
-  );
-  const gaussian = stored("gaussian", await fitDensity(subspace, 1, ridge, random, backend));
-  const mixture = stored(
-    "mixture",
-    await fitDensity(subspace, size, MIXTURE_RIDGE_SHARE * ridge, random, backend),
-  );
-  const neighbourhoods = stored(
-    "neighbourhoods",
-    await fitNeighbourhoods(wideSubspace, ridge, random, backend),
-  );
-  const prototypes = stored("prototypes", await fitPrototypes(rows.features, random, backend));
-  const distances: Record<keyof typeof VOTES, Node> = {
-    prototype: tracePrototypes(features, prototypes),
-    neighbourhood: traceSurprise(wideProjection, neighbourhoods),
-    mixture: traceSurprise(projection, mixture),
-    error,
-    centre: ops.sum(ops.square(projection.centred), [1]),
-  };
-
-  // Rows that were fitted to lie closer than new ones do, so the usual sizes come from held-out rows.
-  const seen = await overRows(job, distances, weights, split.validation);
-  const votes = Object.entries(VOTES).map(([name, vote]) =>
-    logVote(distances[name as keyof typeof VOTES], seen[name], vote),
-  );
-  // log(1 + Σ exp(votes)) / sharpness, without overflow.
-  const largest = ops.relu(votes.reduce((a, b) => ops.maximum(a, b)));
-  const terms = [ops.constant(0), ...votes].map((vote) => ops.exp(ops.sub(vote, largest)));
-  const score = ops.div(ops.add(largest, ops.log(ops.addAll(terms))), SHARPNESS);
+  const autoencoder = { features, error, weights: known, components: anomaly.components };
+  const { distances, explanations, weights, seen } = await fitAndMeasure(job, autoencoder);
+  const given = mapValues(seen, ({ shape }, name) => ops.input(name, shape));
+  const { unseen } = await runOnce(backend, { unseen: combined(given, seen) }, seen);
   // A gross fault can land a row in the wrong component, so one Gaussian over all rows has an equal say in the reasons.
-  const [whole, local] = [gaussian, mixture].map((density) => traceExplanation(projection, density));
-  const [wholeShare, localShare] = [whole, local].map(({ blame }) => sharesOf(blame, LEAST_BLAME));
+  const [whole, local] = explanations;
+  const [wholeShare, localShare] = explanations.map(({ blame }) => sharesOf(blame, LEAST_BLAME));
   const expected = ops.sub(
     features,
     ops.select(ops.greater(localShare, wholeShare), local.excess, whole.excess),
   );
-  return { weights, scorer: scorerGraph(network, score, ops.add(wholeShare, localShare), expected) };
+  return {
+    weights,
+    scorer: scorerGraph(network, combined(distances, seen), ops.add(wholeShare, localShare), expected),
+    unseenScores: unseen.data as Float32Array,
+  };
 }

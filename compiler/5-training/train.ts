@@ -18,11 +18,11 @@ import { type Job, overTrainingRows } from "./job.ts";
 import { fitCodePrior, PRIOR_TRAINING_CODES } from "./priors/code-prior.ts";
 import { fitMixture } from "./priors/mixture.ts";
 import { chooseRecipe, type Recipe } from "./recipe.ts";
-import { fitScorer } from "./scorer.ts";
+import { fitScorer, type Scorer } from "./scorer.ts";
 import { kMeans } from "./statistics/k-means.ts";
 import { initialValues, type Task } from "./step.ts";
 
-export interface Trained {
+export interface Trained extends Pick<Scorer, "unseenScores"> {
   graphs: ModelGraphs;
   weights: Tensors;
   /** One for each thing that was trained, in order. */
@@ -126,7 +126,7 @@ async function trainWeights(job: Job): Promise<Pick<Trained, "weights" | "histor
 export async function train(job: Job): Promise<Trained> {
   const { network, backend } = job;
   const { histories, ...learned } = await trainWeights(job).finally(job.split.stream?.close);
-  const { scorer, weights } = await fitScorer(job, learned.weights);
+  const { scorer, weights, unseenScores } = await fitScorer(job, learned.weights);
   const graphs = { ...traceModel(network), scorer };
   const latent = network.latent.description;
   const width = sizeOf(latent.shape);
@@ -138,6 +138,7 @@ export async function train(job: Job): Promise<Trained> {
       weights: prior.weights,
       histories: [...histories, prior.history],
       priorContext: prior.slots,
+      unseenScores,
     };
   }
   const { code } = await overTrainingRows(
@@ -151,5 +152,5 @@ export async function train(job: Job): Promise<Trained> {
     new Random(network.spec.train.seed, "mixture"),
     backend,
   );
-  return { graphs, weights, histories, mixture };
+  return { graphs, weights, histories, mixture, unseenScores };
 }

@@ -27,13 +27,17 @@ function calibrationFiles(scores: Float32Array): Files {
   return { [CALIBRATION_FILE]: writeSafetensors({ scores: { data: scores, shape: [scores.length] } }) };
 }
 
-/** The sorted scores of held-out rows, from the exported graphs. p-values are ranks among them. */
+/**
+ * The sorted scores of held-out rows, from the exported graphs. p-values are ranks among them. Where the graphs were
+ * fitted to those rows too, a row counts with the higher of that score and its `unseen` one.
+ */
 export async function calibrate(
   files: Files,
   description: Omit<Manifest, "files">,
   dataset: Dataset,
   heldOut: Int32Array,
   engine: Engine,
+  unseen?: Float32Array,
 ): Promise<Files> {
   const rows = heldOut.subarray(0, Math.ceil(MOST_VALUES / sizeOf(dataset.input.shape)));
   const { x, condition } = takeBatch(dataset, rows, description.condition !== undefined);
@@ -45,7 +49,8 @@ export async function calibrate(
   );
   try {
     const { score } = await model.score(x, { condition, reasons: false });
-    return calibrationFiles(withRoomForRepeats(score.sort()));
+    const higher = score.map((own, row) => Math.max(own, unseen?.[row] ?? own));
+    return calibrationFiles(withRoomForRepeats(higher.sort()));
   } finally {
     await model.dispose();
   }

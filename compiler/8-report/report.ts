@@ -100,7 +100,8 @@ export function writeReport(
     const measures = await measure(subject, held.x, held.condition, { samples: 16, importanceRows: 128 });
     const figures = figuresOf(measures).toSpliced(1, 0, ...(await pcaFigure(job, subject, held)));
     const scores =
-      subject.graphs.scorer && section("Scores", scoreCharts(await subject.model.score(held.x, held), input));
+      subject.graphs.scorer &&
+      section("Scores", await scoreCharts(await subject.model.score(held.x, held), subject.bundle));
     const html = page(basename(resolve(out)), [
       markup`<p>${input.kind} ${showShape(input.shape)} → ${latent.kind} ${showShape(latent.shape)}, with the ${likelihood} likelihood.
 Trained on ${formatNumber(about.training.rows)} rows; measured on ${formatNumber(rows.length)} held-out rows, through the exported graphs.</p>

@@ -1,6 +1,7 @@
 // The report's part on scores.
-import type { Scores } from "../../runtime/scores.ts";
-import type { InputDescription } from "../../schemas/manifest.ts";
+import type { Bundle } from "../../runtime/bundle.ts";
+import { heldOutScores, judge, type Scores } from "../../runtime/scores.ts";
+
 import { range } from "../../schemas/tensor.ts";
 import { chart, type Point } from "./charts.ts";
 import { formatNumber } from "./figures.ts";
@@ -11,7 +12,10 @@ const BINS = 40;
 const MOST_COLUMNS = 12;
 const STRANGEST_ROWS = 10;
 
-function distribution({ score, anomaly }: Scores): Markup {
+/** From the calibration, since a detector may have been fitted to the rows that the report scores. */
+async function distribution(bundle: Bundle): Promise<Markup> {
+  const score = await heldOutScores(bundle);
+  const { anomaly } = judge(score, score, bundle.manifest);
   const logs = score.map((value) => Math.log10(Math.max(value, 1e-6)));
   const [low, high] = [Math.min(...logs), Math.max(...logs)];
   const step = (high - low || 1) / BINS;
@@ -43,14 +47,15 @@ function shares({ score, contributions: { data } }: Scores, names: string[]): Ma
   return markup`<figure><figcaption>The columns' shares of the score</figcaption><div class="shares">${rows}</div></figure>`;
 }
 
-export function scoreCharts(scores: Scores, { columns }: InputDescription): Content[] {
+export async function scoreCharts(scores: Scores, bundle: Bundle): Promise<Content[]> {
+  const { columns } = bundle.manifest.input;
   const { score, pValue, reasons } = scores;
   const strangest = range(score.length)
     .filter((row) => reasons[row])
     .sort((a, b) => score[b] - score[a])
     .slice(0, STRANGEST_ROWS);
   return [
-    distribution(scores),
+    await distribution(bundle),
     columns &&
       shares(
         scores,
@@ -58,7 +63,7 @@ export function scoreCharts(scores: Scores, { columns }: InputDescription): Cont
       ),
     strangest.length > 0 &&
       table([
-        ["The strangest held-out rows", "Score", "p-value"],
+        [`The strangest of ${formatNumber(score.length)} rows`, "Score", "p-value"],
         ...strangest.map((row) => [reasons[row], formatNumber(score[row]), formatNumber(pValue[row])]),
       ]),
   ];

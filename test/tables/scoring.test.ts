@@ -14,7 +14,7 @@ import { fitNeighbourhoods } from "../../compiler/5-training/density.ts";
 import { epochOrder } from "../../compiler/5-training/order.ts";
 import { measureDetection } from "../../compiler/8-report/measures/detection.ts";
 import { Random } from "../../runtime/random.ts";
-import { bytesOf, range, sliceRows } from "../../schemas/tensor.ts";
+import { bytesOf, range, sliceRows, takeRows } from "../../schemas/tensor.ts";
 import { onnx, tensorflow } from "../support/backends.ts";
 import { hostFolder, launchChromium, visit, withRuntime, writeRuntime } from "../support/browser.ts";
 import { expectClose, fashion, normals } from "../support/data.ts";
@@ -153,6 +153,23 @@ test.skipIf(!onnxPython)("the official checker passes a table's graphs", async (
   const script =
     'import glob, onnx\nfor graph in glob.glob("model.aec/*.onnx"): onnx.checker.check_model(graph, full_check=True); print(graph)';
   expect((await run(onnxPython, ["-c", script], { cwd: folder })).stdout).toContain("scorer.onnx");
+});
+
+test("a small table's detector learns its held-out rows too, and is calibrated as if it had not", async () => {
+  const { validation } = splitRows(400, 0, undefined, true);
+  const { data } = normals([2400, 8], 3);
+  // Only held-out rows are on this island. The point opposite it is as far from the mean.
+  const island = validation.subarray(0, 12);
+  for (const row of island)
+    for (const column of range(8)) data[8 * row + column] = 3 + 0.3 * data[8 * row + column];
+  const rows = { data, shape: [2400, 8] };
+  await api.compile(api.anomalyDetector(), { data: sliceRows(rows, 0, 400), out: path("island.aec") });
+  const detector = await load(path("island.aec"));
+  const { score } = await detector.score([range(8).fill(3), range(8).fill(-3)]);
+  expect(score[0]).toBeLessThan(0.6 * score[1]);
+  const [fitted, fresh] = [takeRows(rows, validation), sliceRows(rows, 400, 2400)];
+  expect(mean((await detector.score(fitted)).pValue)).toBeGreaterThan(0.6);
+  expect(Math.abs(mean((await detector.score(fresh)).pValue) - 0.52)).toBeLessThan(0.1);
 });
 
 test("the bundle holds no training row's values or id", () => {

@@ -1,4 +1,4 @@
-import { openBundle } from "../../../runtime/bundle.ts";
+import { type Bundle, openBundle } from "../../../runtime/bundle.ts";
 import type { Device } from "../../../runtime/engine.ts";
 import { type CallOptions, type Floats, Model } from "../../../runtime/model.ts";
 import { nodeEngine } from "../../../runtime/node-engine.ts";
@@ -18,6 +18,7 @@ import { type ModelSource, readSource } from "../../7-export/source.ts";
 
 /** A bundle that is being measured. */
 export interface Subject extends ModelSource {
+  bundle: Bundle;
   model: Model;
   /** For the arithmetic of measuring. */
   backend: Backend;
@@ -37,7 +38,12 @@ export async function withSubject<Result>(
   const bundle = await openBundle(nodeSource(location));
   const model = new Model(bundle, await nodeEngine(device));
   try {
-    return await use({ model, backend: onnxBackend(await nodeEngine("cpu")), ...(await readSource(bundle)) });
+    return await use({
+      bundle,
+      model,
+      backend: onnxBackend(await nodeEngine("cpu")),
+      ...(await readSource(bundle)),
+    });
   } finally {
     await model.dispose();
   }
