@@ -70,6 +70,12 @@ function show(column: TableColumn, value: number, digits: number): string {
   return String(typeof cell === "number" ? rounded(cell, digits) : cell);
 }
 
+/** Four digits, or more for a value such as 1700132000, whose first ones it shares with the other. */
+function digitsApart(value: number, other: number): number {
+  const shared = Math.floor(Math.log10(Math.abs(value / (value - other))));
+  return shared > 2 ? Math.min(7, shared + 2) : 4;
+}
+
 /** An array's values are named by their place in the row. */
 function columnAt({ columns, shape }: InputDescription, index: number): TableColumn {
   if (columns) return columns[index];
@@ -99,7 +105,11 @@ export function reasonsFor(
     named.push(at);
     const column = columnAt(input, at - start);
     const seen = show(column, x.data[at], 7);
-    const usual = show(column, expected.data[at], 4);
+    const usual = show(
+      column,
+      expected.data[at],
+      column.kind === "date" ? 4 : digitsApart(expected.data[at], x.data[at]),
+    );
     reasons += `${reasons && "; "}${column.name} is ${seen}${seen === usual ? ", which is unusual here" : `, expected ${usual}`}`;
   }
   return reasons;

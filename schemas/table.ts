@@ -5,7 +5,7 @@ export type ColumnKind = (typeof columnKinds)[number];
 
 export type TableColumn = { name: string } & (
   | { kind: "number" }
-  /** 0 or 1. */
+  /** 0 or 1; for any other value, 2. */
   | { kind: "boolean" }
   /** Days from `origin`, which is in days from 1970. */
   | { kind: "date"; origin: number }

@@ -44,12 +44,20 @@ export async function fitSubspace(rows: Tensor<Float32Array>, backend: Backend):
 /** `ridge` is the least variance in any direction. */
 export async function fitDensity(
   { pca, points, leftOver }: Subspace,
+  copies: Tensor,
   size: number,
   ridge: number,
   random: Random,
   backend: Backend,
 ): Promise<Tensors> {
-  const components = await fitGaussians(points, await kMeans(points, size, random, backend), ridge, backend);
+  const clusters = await kMeans(points, size, random, backend);
+  const components = await fitGaussians(
+    points,
+    sliceRows(copies, 0, points.shape[0]),
+    clusters,
+    ridge,
+    backend,
+  );
   const outside = 1 / (ridge + leftOver);
   return { ...densityForms(components, outside), ...explanationTensors(components, pca, outside) };
 }
@@ -104,7 +112,10 @@ export interface Projection {
 }
 
 export function traceProjection(features: Node, { centre, basis }: Graph): Projection {
-  const centred = ops.sub(features, centre);
+  return traceCentred(ops.sub(features, centre), basis);
+}
+
+function traceCentred(centred: Node, basis: Node): Projection {
   const [rank, width] = basis.shape;
   const u = ops.matmul(centred, basis, { transposeB: true });
   const point = withOnes(u);
@@ -176,6 +187,9 @@ function explanationTensors(components: Component[], pca: Pca, outside: number):
   };
 }
 
+/** In standard deviations. Gaussians would carry a value further out over to the others, and find them at fault too. */
+const MOST_BELIEVED = 5;
+
 /** Each `[batch, features]`. With P the likeliest component's precision and r the residual: */
 export interface Explanation {
   /** (Pr)ⱼ / Pⱼⱼ: how far feature j is from where all the others put it. */
@@ -186,7 +200,9 @@ export interface Explanation {
 
 /** `density` has a node for each tensor that `fitDensity` gave. */
 export function traceExplanation(projection: Projection, density: Graph): Explanation {
-  const { basis, point, rest } = projection;
+  const { basis, centred } = projection;
+  const believed = ops.clip(centred, -MOST_BELIEVED, MOST_BELIEVED);
+  const { point, rest } = traceCentred(believed, basis);
   const [rank, size] = [basis.shape[0], density.pulls.shape[0]];
   let { pulls, diagonals } = density;
   let inside: Node;
@@ -199,6 +215,6 @@ export function traceExplanation(projection: Projection, density: Graph): Explan
   }
   const within = ops.matmul(inside, basis);
   const pull = rest ? ops.add(within, ops.mul(rest, density.outside)) : within;
-  const excess = ops.div(pull, diagonals);
-  return { excess, blame: ops.mul(pull, excess) };
+  const excess = ops.add(ops.div(pull, diagonals), ops.sub(centred, believed));
+  return { excess, blame: ops.mul(ops.square(excess), diagonals) };
 }

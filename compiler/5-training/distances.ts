@@ -2,6 +2,7 @@
 import { Random } from "../../runtime/random.ts";
 import type { FloatTensors } from "../../schemas/safetensors.ts";
 import { mapValues, type Tensors } from "../../schemas/tensor.ts";
+import { distinctRows } from "../2-data/distinct.ts";
 import type { Graph, Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import {
@@ -65,7 +66,8 @@ export async function fitDistances(
   const weights = { ...autoencoder.weights };
   // Squashing a heavy tail shows its bulk and hides its far end, so the neighbourhoods see the rows without that.
   const unsquashed = network.table?.unsquashed(features) ?? features;
-  const rows = (await overRows(job, { features, unsquashed }, weights, fitted)) as FloatTensors;
+  const distinct = distinctRows(job.dataset.rows, fitted);
+  const rows = (await overRows(job, { features, unsquashed }, weights, distinct.rows)) as FloatTensors;
   const stored = (name: string, tensors: Tensors): Graph =>
     mapValues(tensors, (tensor, part) => {
       weights[`${name}.${part}`] = tensor;
@@ -82,10 +84,10 @@ export async function fitDistances(
   const [wideSubspace, wideProjection] =
     unsquashed === features ? [subspace, projection] : await view("unsquashed", unsquashed);
   const size = Math.max(1, Math.min(components, Math.floor(subspace.points.shape[0] / ROWS_PER_COMPONENT)));
-  const gaussian = stored("gaussian", await fitDensity(subspace, 1, ridge, random, backend));
+  const gaussian = stored("gaussian", await fitDensity(subspace, distinct.copies, 1, ridge, random, backend));
   const mixture = stored(
     "mixture",
-    await fitDensity(subspace, size, MIXTURE_RIDGE_SHARE * ridge, random, backend),
+    await fitDensity(subspace, distinct.copies, size, MIXTURE_RIDGE_SHARE * ridge, random, backend),
   );
   const neighbourhoods = stored(
     "neighbourhoods",

@@ -28,14 +28,9 @@ export function inferenceInputs(
   return { ...batch, x: toFloats(batch.x, network.input) };
 }
 
-/** Runs a graph of `x` over the first training rows, which are a random sample. */
-export function overTrainingRows(
-  job: Job,
-  graph: Graph,
-  weights: Tensors,
-  mostRows: number,
-): Promise<Tensors> {
-  return overRows(job, graph, weights, job.split.training.subarray(0, Math.max(16, Math.ceil(mostRows))));
+/** The first training rows, which are a random sample. */
+export function trainingSample({ split }: Job, mostRows: number): Int32Array {
+  return split.training.subarray(0, Math.max(16, Math.ceil(mostRows)));
 }
 
 /** The outputs for all `rows`, with their `condition` if there is one. */

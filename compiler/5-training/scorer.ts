@@ -7,7 +7,7 @@ import { inOwnUnits, traceRoundTrip } from "../4-network/inference.ts";
 import type { Network } from "../4-network/network.ts";
 import { runOnce } from "../6-backends/backend.ts";
 import { type Autoencoder, fitDistances, type Measured, VOTES } from "./distances.ts";
-import { type Job, overRows } from "./job.ts";
+import { type Job, overRows, trainingSample } from "./job.ts";
 import { FEWEST_ROWS } from "./statistics/gaussian-mixture.ts";
 
 export interface Scorer {
@@ -20,7 +20,7 @@ export interface Scorer {
 const MOST_ROWS = 30_000;
 const MOST_VALUES = 2 ** 23;
 /** Up to this many rows, and values in all, a detector is truer for each row that it is fitted to. */
-const SMALL = { rows: 10_000, values: 2 ** 20 };
+const SMALL = { rows: 2000, values: 2 ** 20 };
 /** How closely the soft maximum follows the largest. */
 const SHARPNESS = 1.5;
 /** Of a distance's median. It keeps distances near zero from spreading the logarithms. */
@@ -87,8 +87,7 @@ async function fitAndMeasure(job: Job, autoencoder: Autoencoder): Promise<Measur
   };
   // The scaling's mean and that of all rows would together give the mean of those held out.
   if (count > Math.min(SMALL.rows, SMALL.values / width) || validation.length < FEWEST_ROWS) {
-    const mostRows = Math.max(16, Math.ceil(Math.min(MOST_ROWS, MOST_VALUES / width)));
-    return fitAndSee(training.subarray(0, mostRows), validation);
+    return fitAndSee(trainingSample(job, Math.min(MOST_ROWS, MOST_VALUES / width)), validation);
   }
   const halves = [
     validation.subarray(0, validation.length >> 1),

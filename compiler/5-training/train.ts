@@ -5,6 +5,7 @@ import { Random } from "../../runtime/random.ts";
 import type { FloatTensors } from "../../schemas/safetensors.ts";
 import { dtypeOf, range, sizeOf, type Tensor, type TensorData, type Tensors } from "../../schemas/tensor.ts";
 import { takeBatch } from "../2-data/dataset.ts";
+import { distinctRows } from "../2-data/distinct.ts";
 import type { Node } from "../3-graph/ir.ts";
 import type { Block } from "../4-network/block.ts";
 import { type ModelGraphs, traceEncoder, traceModel } from "../4-network/inference.ts";
@@ -14,7 +15,7 @@ import { Scope } from "../4-network/scope.ts";
 import { stageLayers, stageObjective } from "../4-network/stacking.ts";
 import { isWeighted } from "../4-network/weighted.ts";
 import { fitTask, type History } from "./fit.ts";
-import { type Job, overTrainingRows } from "./job.ts";
+import { type Job, overRows, trainingSample } from "./job.ts";
 import { fitCodePrior, PRIOR_TRAINING_CODES } from "./priors/code-prior.ts";
 import { fitMixture } from "./priors/mixture.ts";
 import { chooseRecipe, type Recipe } from "./recipe.ts";
@@ -85,7 +86,7 @@ async function startCodebook(job: Job, weights: Tensors): Promise<Tensors> {
   const cluster = async (): Promise<Tensors> => {
     const entries: Tensors = {};
     const rows = (VECTORS_PER_ENTRY * latent.size * latent.dim) / sizeOf(code.shape.slice(1));
-    const { data } = (await overTrainingRows(job, { code }, started, rows)).code;
+    const { data } = (await overRows(job, { code }, started, trainingSample(job, rows))).code;
     let points: Tensor = { data, shape: [data.length / latent.dim, latent.dim] };
     for (const stage of range(latent.stages)) {
       const clusters = await kMeans(points, latent.size, new Random(train.seed, "codebook", stage), backend);
@@ -131,7 +132,12 @@ export async function train(job: Job): Promise<Trained> {
   const latent = network.latent.description;
   const width = sizeOf(latent.shape);
   if (latent.kind === "codebook") {
-    const encoded = await overTrainingRows(job, graphs.encoder, weights, PRIOR_TRAINING_CODES / width);
+    const encoded = await overRows(
+      job,
+      graphs.encoder,
+      weights,
+      trainingSample(job, PRIOR_TRAINING_CODES / width),
+    );
     const prior = await fitCodePrior(job, latent.size, weights, encoded);
     return {
       graphs: { ...graphs, prior: prior.graph },
@@ -141,14 +147,12 @@ export async function train(job: Job): Promise<Trained> {
       unseenScores,
     };
   }
-  const { code } = await overTrainingRows(
-    job,
-    { code: graphs.diagnostics.code },
-    weights,
-    Math.min(MIXTURE_ROWS, MIXTURE_VALUES / width),
-  );
+  const sample = trainingSample(job, Math.min(MIXTURE_ROWS, MIXTURE_VALUES / width));
+  const { rows, copies } = distinctRows(job.dataset.rows, sample);
+  const { code } = await overRows(job, { code: graphs.diagnostics.code }, weights, rows);
   const mixture = await fitMixture(
     code as Tensor<Float32Array>,
+    copies,
     new Random(network.spec.train.seed, "mixture"),
     backend,
   );

@@ -7,6 +7,7 @@ import { isMissing, readNumber } from "./numbers.ts";
 
 /** Texts whose values are remembered, so that a column of few distinct ones reads each once. */
 const MOST_REMEMBERED = 10_000;
+const OTHER_THAN_BOOLEAN = 2;
 export const ticksPerDay: Partial<Record<Column["type"], number>> = {
   date: 1,
   "timestamp-ms": DAY_MILLISECONDS,
@@ -29,13 +30,10 @@ export function textOf(cell: unknown): string | undefined {
   return isMissing(text) ? undefined : text;
 }
 
-/** NaN if it is neither. */
+/** NaN if it is neither. Spreadsheets write these in their own language. */
 export function readBoolean(text: string): number {
-  return /^(true|yes|t|y|1|1[.,]0)$/i.test(text)
-    ? 1
-    : /^(false|no|f|n|0|0[.,]0)$/i.test(text)
-      ? 0
-      : Number.NaN;
+  if (/^(true|wahr|vrai|verdadero|yes|t|y|1|1[.,]0)$/i.test(text)) return 1;
+  return /^(false|falsch|faux|falso|no|f|n|0|0[.,]0)$/i.test(text) ? 0 : Number.NaN;
 }
 
 /** 7, 7.0 and 007 are one category, as they would be after a spreadsheet had saved them. */
@@ -45,7 +43,8 @@ export function categoryKey(text: string): string {
 
 function textReader(column: TableColumn, source: Column): (text: string) => number {
   if (column.kind === "number") return (text) => readNumber(text, source);
-  if (column.kind === "boolean") return readBoolean;
+  if (column.kind === "boolean")
+    return (text) => (Number.isNaN(readBoolean(text)) ? OTHER_THAN_BOOLEAN : readBoolean(text));
   if (column.kind === "date") return (text) => readDate(text, source) - column.origin;
   const positions = new Map(column.values.map((value, position) => [categoryKey(value), position]));
   return (text) => positions.get(categoryKey(text)) ?? column.values.length;
@@ -63,12 +62,7 @@ export function cellReader(column: TableColumn, source: Column): (cell: unknown)
     const ticks = ticksPerDay[source.type];
     const value = column.kind === "date" && ticks ? Number(cell) / ticks - column.origin : readText(text);
     if (Number.isFinite(Math.fround(value))) return value;
-    const what =
-      column.kind === "boolean"
-        ? "true or false"
-        : Number.isNaN(value) && !/^[-+]?inf/i.test(text)
-          ? `a ${column.kind}`
-          : "a finite number";
+    const what = Number.isNaN(value) && !/^[-+]?inf/i.test(text) ? `a ${column.kind}` : "a finite number";
     throw new UserError(`${JSON.stringify(text.slice(0, 60))} is not ${what}. Mend the cell, or empty it.`);
   };
   const readOnce = (cell: unknown): number => {
@@ -92,6 +86,6 @@ export function cellReader(column: TableColumn, source: Column): (cell: unknown)
 export function cellOf(column: TableColumn, value: number): string | number | boolean | null {
   if (Number.isNaN(value)) return null;
   if (column.kind === "category") return column.values[value] ?? null;
-  if (column.kind === "boolean") return value > 0.5;
+  if (column.kind === "boolean") return value === OTHER_THAN_BOOLEAN ? null : value > 0.5;
   return column.kind === "date" ? showDate(value + column.origin) : value;
 }

@@ -17,6 +17,14 @@ const TIME =
 const THREE_PARTS =
   /^(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(\d{1,2}|\d{4})$/i;
 
+/** A month is read as its first day, and SAS's 03Jun2024 in three parts. */
+function spelledOut(day: string): string {
+  return day
+    .replace(WEEKDAY, "")
+    .replace(/^\d{4}-\d\d$/, "$&-01")
+    .replace(/^(\d\d)([a-z]{3})(\d{4})$/i, "$1 $2 $3");
+}
+
 function monthOf(part: string): number {
   return /\d/.test(part) ? Number(part) : 1 + MONTHS.findIndex((name) => name.startsWith(part.toLowerCase()));
 }
@@ -41,7 +49,7 @@ function millisecondsOf(time: RegExpExecArray | null): number {
 export function readInOrder(text: string, order: Order): number {
   if (text.length > MOST_CHARACTERS) return Number.NaN;
   const time = TIME.exec(text);
-  const parts = THREE_PARTS.exec(text.slice(0, time?.index).replace(WEEKDAY, ""))?.slice(1);
+  const parts = THREE_PARTS.exec(spelledOut(text.slice(0, time?.index)))?.slice(1);
   if (!parts) return Number.NaN;
   const [yearText, monthText, dayText] = arranged(parts, order);
   // Two-digit years run from 1969 to 2068, as in POSIX.

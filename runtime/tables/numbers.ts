@@ -12,8 +12,9 @@ const patterns: Record<Mark, RegExp> = {
   ",": /^(\d*|[1-9]\d{0,2}([.\s'’]\d{3})+)(,\d*)?(e[-+]?\d+)?$/i,
 };
 
-/** Sign, currency, digits, and a currency or percent sign after them. Accountants bracket what is negative. */
-const DRESSED = /^([-+−(]?)\s?\p{Sc}?\s?([-−]?)([\d.,][\d.,\s'’]*?(?:e[-+]?\d+)?)\s?(\p{Sc}|%)?(\)?)$/iu;
+/** Sign, currency, digits, and a currency or percent sign after them. Accountants bracket what is negative, or end it with −. */
+const DRESSED =
+  /^([-+−(]?)\s?(?:[a-z]{0,2}\p{Sc})?\s?([-−]?)([\d.,][\d.,\s'’]*?(?:e[-+]?\d+)?)\s?(\p{Sc}|%)?([-)]?)$/iu;
 
 export function isMissing(text: string): boolean {
   return MISSING.test(text);
@@ -22,10 +23,10 @@ export function isMissing(text: string): boolean {
 /** NaN unless trimmed `text` is a number with this decimal mark. */
 export function readWithMark(text: string, mark: Mark): number {
   const [, sign, innerSign, digits, unit, closing] = DRESSED.exec(text) ?? [];
-  if (!digits || (sign === "(") !== (closing === ")") || !/\d/.test(digits) || !patterns[mark].test(digits))
-    return Number.NaN;
+  const isPaired = sign === "(" ? closing === ")" : !closing || (closing === "-" && !sign);
+  if (!digits || !isPaired || !/\d/.test(digits) || !patterns[mark].test(digits)) return Number.NaN;
   const plain = digits.replace(mark === "." ? /[,\s'’]/g : /[.\s'’]/g, "").replace(",", ".");
-  return (Number(plain) * (/[-−(]/.test(sign + innerSign) ? -1 : 1)) / (unit === "%" ? 100 : 1);
+  return (Number(plain) * (/[-−(]/.test(sign + innerSign + closing) ? -1 : 1)) / (unit === "%" ? 100 : 1);
 }
 
 /** With either decimal mark. */

@@ -4,23 +4,17 @@ import { readInOrder } from "../../../runtime/tables/dates.ts";
 import { isNumber } from "../../../runtime/tables/numbers.ts";
 import type { Column } from "../../../schemas/columns.ts";
 import type { ColumnKind, TableColumn } from "../../../schemas/table.ts";
+import { type Counts, reasonAgainstText, reasonAgainstValues, total } from "./leave-out.ts";
 
 /** A column as the model will read it, or the reason that it is left out. */
 export type Reading = { name: string; missing: number } & ({ column: TableColumn } | { leftOut: string });
 
 /** Rarer values share one class. A value that is seen once stays out too: it could identify a row. */
 const MOST_CATEGORIES = 100;
-/** With no more distinct values than this, a column is no id. */
-const FEW_VALUES = 20;
-const ID_NAME = /(^|[\s_.-])(id|uuid|guid|key)$|^id[\s_.-]/i;
-const CAMEL_ID_NAME = /[a-z](Id|ID)$/;
-const SERIAL_NAME = /(^|[\s_.-])(index|number|no\.?|nr\.?|#)$|^(row|unnamed.*)$/i;
-
-type Counts = Array<[text: string, count: number]>;
-
-function total(counts: Counts): number {
-  return counts.reduce((sum, [, count]) => sum + count, 0);
-}
+/** Digits that are no quantity. */
+const CODE_NAME = /(^|[\s_.-])(zip|(zip|post|postal)[\s_.-]?code|(tele)?phone|ssn)$/i;
+/** 2012-13. Earlier seasons look like months. */
+const SEASON = /^\d{4}-(00|1[3-9]|[2-9]\d)$/;
 
 /** By falling count, under the spelling that came first. */
 function counted(texts: Iterable<[string, number]>, key: (text: string) => string): Counts {
@@ -35,16 +29,21 @@ function counted(texts: Iterable<[string, number]>, key: (text: string) => strin
 
 /**
  * Whether the cells that `belongs` accepts are the column's real content, so that the others are strays to report. Many
- * different words among numbers are codes; one or two words, however common, stand for a missing number.
+ * different words among numbers are codes; a few words, even common ones, stand for a missing number.
  */
 function mostlyBelong(counts: Counts, belongs: (text: string) => boolean): boolean {
   const strays = counts.filter(([text]) => !belongs(text));
   const share = total(strays) / total(counts);
-  return share <= 0.1 || (strays.length <= 2 && (share < 0.5 || counts.length - strays.length >= 10));
+  if (strays.length > 10) return share <= 0.1;
+  return (
+    share < (strays.length <= 2 ? 0.5 : 0.25) ||
+    counts.length - strays.length >= Math.max(10, 3 * strays.length)
+  );
 }
 
 function kindOf(source: Column, cells: readonly unknown[], counts: Counts): ColumnKind {
   if (isDateType(source) || cells.some((cell) => cell instanceof Date)) return "date";
+  if (CODE_NAME.test(source.name) || counts.some(([text]) => SEASON.test(text))) return "category";
   if (mostlyBelong(counts, (text) => Number.isFinite(Number(text)) || isNumber(text))) return "number";
   if (
     counts.every(([text]) => !Number.isNaN(readBoolean(text))) &&
@@ -59,23 +58,7 @@ function kindOf(source: Column, cells: readonly unknown[], counts: Counts): Colu
     : "category";
 }
 
-/** The share of neighbouring cells that rise, and that rise by exactly 1. Unreadable cells are reported later. */
-function trend(
-  column: TableColumn,
-  source: Column,
-  cells: readonly unknown[],
-): { rising: number; falling: number; counting: number } {
-  const values = readable(column, source, cells.slice(0, 5000));
-  const steps = values.slice(1).map((value, index) => value - values[index]);
-  const share = (holds: (step: number) => boolean): number =>
-    steps.filter(holds).length / (steps.length || 1);
-  return {
-    rising: share((step) => step >= 0),
-    falling: share((step) => step <= 0),
-    counting: share((step) => step === 1),
-  };
-}
-
+/** Unreadable cells are reported later. */
 function readable(column: TableColumn, source: Column, cells: readonly unknown[]): number[] {
   const read = cellReader(column, source);
   const values = cells.map((cell) => {
@@ -99,41 +82,6 @@ function columnOf(kind: ColumnKind, source: Column, cells: readonly unknown[], c
   return { name, kind, origin: Math.round(days[Math.floor(days.length / 2)] ?? 0) };
 }
 
-function reasonToLeaveOut(
-  column: TableColumn,
-  source: Column,
-  cells: readonly unknown[],
-  counts: Counts,
-  forAnomalies: boolean,
-): string | undefined {
-  const [present, distinct] = [total(counts), counts.length];
-  const isNamedId =
-    (ID_NAME.test(column.name) || CAMEL_ID_NAME.test(column.name)) &&
-    distinct > Math.min(FEW_VALUES, present / 2);
-  if (column.kind === "category") {
-    const words = counts.reduce((sum, [text, count]) => sum + count * text.split(/\s+/).length, 0) / present;
-    if (words >= 4 && distinct > present / 10) return "free text";
-    const covered = total(counted(counts, categoryKey).slice(0, column.values.length));
-    return isNamedId || covered < present / 2 || (distinct > FEW_VALUES && distinct > present / 3)
-      ? "an id, or text that seldom repeats"
-      : undefined;
-  }
-  if (column.kind === "boolean") return undefined;
-  const { rising, falling, counting } = trend(column, source, cells);
-  if (column.kind === "date") {
-    const ordersRows = forAnomalies && distinct > 5 && Math.max(rising, falling) > 0.99;
-    return ordersRows ? "the rows' own time, by which every later row would be strange" : undefined;
-  }
-  if (!counts.every(([text]) => /^\d+$/.test(text))) return undefined;
-  const isSerial =
-    distinct === present &&
-    distinct >= 10 &&
-    (counting > 0.9 || (rising === 1 && /^column 1$/.test(column.name)));
-  return isNamedId || isSerial || (SERIAL_NAME.test(column.name) && distinct > present / 3 && counting > 0.5)
-    ? "an id"
-    : undefined;
-}
-
 /** `cells` are in the file's order. A `stated` kind is taken as it is. */
 export function inferColumn(
   source: Column,
@@ -152,6 +100,13 @@ export function inferColumn(
   if (counts.length === 0) return { ...about, leftOut: "empty" };
   if (!stated && source.type === "json") return { ...about, leftOut: "nested values" };
   const column = columnOf(stated ?? kindOf(source, cells, counts), source, cells, counts);
-  const leftOut = stated ? undefined : reasonToLeaveOut(column, source, cells, counts, forAnomalies);
+  if (stated) return { ...about, column };
+  const leftOut =
+    column.kind === "category"
+      ? reasonAgainstText(column, counted(counts, categoryKey))
+      : reasonAgainstValues(column, counts, readable(column, source, cells.slice(0, 5000)), {
+          ...about,
+          forAnomalies,
+        });
   return leftOut ? { ...about, leftOut } : { ...about, column };
 }

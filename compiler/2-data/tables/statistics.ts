@@ -47,8 +47,10 @@ export function columnStatistics(
       .sort(),
   );
   const plain = moments(deviations);
-  // A column that never varied: a change of a tenth, or of 0.1 from zero, is one standard deviation.
-  if (plain.spread === 0) return { hasMissing, centre, mean: 0, spread: 0.1 * (Math.abs(centre) || 1) };
+  // A column that never varied: one standard deviation is 0.1, or else between a thousandth and a tenth of its value.
+  const size = Math.abs(centre) || 1;
+  if (plain.spread === 0)
+    return { hasMissing, centre, mean: 0, spread: Math.min(Math.max(0.1, size / 1000), size / 10) };
   if (plain.spread < HEAVY_RATIO * typical) return { hasMissing, centre, ...plain };
   const width = 3 * typical;
   return {

@@ -12,9 +12,10 @@ const MOST_COMPONENTS = 24;
 /** In whitened units. */
 const RIDGE = 1e-3;
 
-/** The tensors of mixture.safetensors, which runtime/priors.ts draws from. */
+/** The tensors of mixture.safetensors, which runtime/priors.ts draws from. `latents` are those of distinct rows. */
 export async function fitMixture(
   latents: Tensor<Float32Array>,
+  copies: Tensor,
   random: Random,
   backend: Backend,
 ): Promise<FloatTensors> {
@@ -36,9 +37,16 @@ export async function fitMixture(
 
   const size = Math.max(1, Math.min(MOST_COMPONENTS, Math.floor(rows / Math.max(50, 5 * rank))));
   // Clustered before whitening, which would give the faint directions the same say as the strong ones.
-  const kept = await fitGaussians(points, await kMeans(scores, size, random, backend), RIDGE, backend);
+  const kept = await fitGaussians(
+    points,
+    copies,
+    await kMeans(scores, size, random, backend),
+    RIDGE,
+    backend,
+  );
+  const total = kept.reduce((sum, { weight }) => sum + weight, 0);
   return {
-    weights: { data: Float32Array.from(kept, ({ weight }) => weight / rows), shape: [kept.length] },
+    weights: { data: Float32Array.from(kept, ({ weight }) => weight / total), shape: [kept.length] },
     means: stack(
       kept.map(({ mean }) => mean),
       [kept.length, rank],

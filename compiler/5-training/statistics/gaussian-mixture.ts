@@ -8,7 +8,7 @@ import type { Clusters } from "./k-means.ts";
 import { toMatrix } from "./pca.ts";
 
 const ITERATIONS = 8;
-/** A smaller component is dropped: its mean would come close to publishing a training row's code. */
+/** Of distinct rows. A smaller component is dropped: its mean would come close to publishing a training row's code. */
 export const FEWEST_ROWS = 8;
 
 export interface Component {
@@ -18,14 +18,16 @@ export interface Component {
   factor: Matrix;
 }
 
-/** Σr, Σr·u and Σr·uuᵀ for each component, from responsibilities r `[rows, components]`. */
-function weightedSums(points: Node, responsibilities: Node): Graph {
+/** Σr, Σr·u and Σr·uuᵀ for each component, where r is `shares` `[rows, components]` times each row's `copies`. */
+function weightedSums(points: Node, shares: Node, copies?: Tensor): Graph {
+  const responsibilities = copies ? ops.mul(shares, ops.constant(copies)) : shares;
   const [[rows, rank], size] = [points.shape, responsibilities.shape[1]];
   const weighted = ops.mul(
     ops.reshape(responsibilities, [rows, size, 1]),
     ops.reshape(points, [rows, 1, rank]),
   );
   return {
+    distinct: ops.sum(shares, [0]),
     counts: ops.sum(responsibilities, [0]),
     firsts: ops.matmul(responsibilities, points, { transposeA: true }),
     seconds: ops.matmul(ops.flatten(weighted), points, { transposeA: true }),
@@ -62,12 +64,12 @@ function densityTensors(components: Component[], rank: number): Tensors {
   };
 }
 
-function maximise({ counts, firsts, seconds }: Tensors, leastRidge: number): Component[] {
+function maximise({ distinct, counts, firsts, seconds }: Tensors, leastRidge: number): Component[] {
   const [size, rank] = firsts.shape;
-  const largest = Math.max(...counts.data);
+  const largest = Math.max(...distinct.data);
   return range(size).map((index) => {
     const count = counts.data[index];
-    if (count < Math.min(FEWEST_ROWS, largest))
+    if (distinct.data[index] < Math.min(FEWEST_ROWS, largest))
       return { weight: 0, mean: Matrix.zeros(rank, 1), factor: Matrix.eye(rank) };
     const mean = toMatrix(sliceRows(firsts, index, index + 1))
       .transpose()
@@ -88,22 +90,30 @@ export async function gaussiansOf(
   members: (points: Node) => Node,
   ridge: number,
   backend: Backend,
+  copies?: Tensor,
 ): Promise<Component[]> {
   const u = ops.input("points", points.shape);
-  return maximise(await runOnce(backend, weightedSums(u, members(u)), { points }), ridge);
+  return maximise(await runOnce(backend, weightedSums(u, members(u), copies), { points }), ridge);
 }
 
-/** Starts from `clusters`. Weights are counts of rows. */
+/** Starts from `clusters`. Weights are counts of rows, `copies` included. */
 export async function fitGaussians(
   points: Tensor,
+  copies: Tensor,
   { centres, codes }: Clusters,
   ridge: number,
   backend: Backend,
 ): Promise<Component[]> {
   const [size, rank] = centres.shape;
   const u = ops.input("points", points.shape);
-  let components = await gaussiansOf(points, () => ops.oneHot(ops.constant(codes), size), ridge, backend);
-  await withSession(backend, weightedSums(u, responsibilities(u, size)), async (session) => {
+  let components = await gaussiansOf(
+    points,
+    () => ops.oneHot(ops.constant(codes), size),
+    ridge,
+    backend,
+    copies,
+  );
+  await withSession(backend, weightedSums(u, responsibilities(u, size), copies), async (session) => {
     for (let iteration = 0; iteration < ITERATIONS; iteration++) {
       components = maximise(await session.run({ points, ...densityTensors(components, rank) }), ridge);
     }

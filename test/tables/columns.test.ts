@@ -1,0 +1,109 @@
+// Which columns a detector reads, and what it keeps of them.
+import * as api from "aec-onnx";
+import { load } from "aec-onnx/runtime";
+import { expect, test } from "vitest";
+import { inferColumn } from "../../compiler/2-data/tables/infer.ts";
+import * as ops from "../../compiler/3-graph/ops.ts";
+import { tracePrototypes } from "../../compiler/5-training/prototypes.ts";
+import { runOnce } from "../../compiler/6-backends/backend.ts";
+import { readSource } from "../../compiler/7-export/source.ts";
+import { openBundle } from "../../runtime/bundle.ts";
+import { nodeSource } from "../../runtime/node-source.ts";
+import { Random } from "../../runtime/random.ts";
+import { readDate } from "../../runtime/tables/dates.ts";
+import { readNumber } from "../../runtime/tables/numbers.ts";
+import { tensorFile } from "../../runtime/tensor-file.ts";
+import { range } from "../../schemas/tensor.ts";
+import { onnx } from "../support/backends.ts";
+import { workspace } from "../support/workspace.ts";
+
+const { path } = workspace();
+const random = new Random("columns");
+const order = random.permutation(200);
+const OWN_TIME = "the rows' own time, by which every later row would be strange";
+const hour = (count) => new Date(count * 3.6e6).toISOString();
+
+test.each([
+  ["timestamp", (row) => 1.7e9 + 600 * (row >> 1), OWN_TIME],
+  ["within stores", (row) => hour(row % 20), OWN_TIME],
+  ["nearly sorted", (row) => hour(row + random.below(10)), OWN_TIME],
+  ["month", (row) => hour(row * 100).slice(0, 7), OWN_TIME],
+  ["born", () => hour(random.below(1e5)), "date"],
+  ["season", (row) => `${2005 + (row % 10)}-${String(6 + (row % 10)).padStart(2, "0")}`, "category"],
+  ["invoice", (row) => 100_000 + 3 * row + random.below(3), "an id"],
+  ["column 1", (row) => order[row], "an id"],
+  ["card_number", () => 4e15 + random.below(1e9), "an id"],
+  ["population", (row) => 1000 + 50 * row * row, "number"],
+  ["zip", (row) => ["02134", "10001", "94105"][row % 3], "category"],
+  ["qty", (row) => ["unknown", "pending", "#VALUE!"][row % 25] ?? 1 + (row % 8), "number"],
+  ["grade", (row) => "12345ABC"[row % 8], "category"],
+  ["department", (row) => `Sales and Customer Care ${"ABCDEFGHIJKLMNOPQRSTUVWXY"[row % 25]}`, "category"],
+  ["contact", (row) => `person${row % 20}@example.org`, "e-mail addresses"],
+  ["settlement", (row) => (row === 7 ? 123_456.75 : ""), "nearly empty"],
+])("a detector reads the column %s rightly", (name, cell, expected) => {
+  const cells = range(200).map((row) => String(cell(row)));
+  const reading = inferColumn({ name, type: "string" }, cells, undefined, true);
+  expect(reading.leftOut ?? reading.column.kind).toBe(expected);
+});
+
+test("ledgers' numbers and dates are read", () => {
+  expect(["241.78-", "R$ 12,5", "-3-", "(3-"].map((text) => readNumber(text, {}))).toEqual([
+    -241.78,
+    12.5,
+    Number.NaN,
+    Number.NaN,
+  ]);
+  expect(["03Jan1970", "1970-02", "1970-13"].map((text) => readDate(text, {}))).toEqual([2, 31, Number.NaN]);
+});
+
+test("a gross fault, a changed constant and a third answer are each flagged, and blamed alone", async () => {
+  const usual = () => {
+    const [qty, price] = [1 + random.below(8), 20 + 10 * random.uniform()];
+    return { qty, price, total: qty * price, year: 2024, paid: random.below(2) ? "Yes" : "No" };
+  };
+  await api.compile(api.anomalyDetector(), { data: range(800).map(usual), out: path("orders.aec") });
+  const model = await load(path("orders.aec"));
+  const faults = [{ total: 1e6 }, { year: 2042 }, { paid: "Pending" }].map((fault) => ({
+    ...usual(),
+    ...fault,
+  }));
+  const { anomaly, reasons } = await model.score(faults);
+  expect([...anomaly]).toEqual([1, 1, 1]);
+  expect(reasons[0]).toMatch(/^total is 1000000, expected \d{2,3}(\.\d+)?$/);
+  expect(reasons[1]).toMatch(/^year is 2042, expected 2024(\.\d)?$/);
+  expect(reasons[2]).toMatch(/^paid is a rare or new value/);
+});
+
+test("rows that repeat are not kept in a prototype, a Gaussian or the prior", async () => {
+  const people = range(60).map(() => ({ a: random.uniform(), b: random.uniform(), c: random.uniform() }));
+  await api.compile(api.anomalyDetector(), {
+    data: range(720).map((row) => people[row % 60]),
+    out: path("people.aec"),
+  });
+  const bundle = await openBundle(nodeSource(path("people.aec")));
+  const { weights } = await readSource(bundle);
+  expect(weights["mixture.forms"].shape[1]).toBeLessThanOrEqual(60 / 8);
+  expect(
+    (await tensorFile(bundle, "mixture.safetensors", { weights: ["size"] })).weights.shape[0],
+  ).toBeLessThanOrEqual(60 / 8);
+
+  // A prototype that was a row would be at no distance from it.
+  const x = { data: Float32Array.from(people.flatMap(Object.values)), shape: [60, 3] };
+  const standard = range(3).map((column) => {
+    const values = people.map((person) => Object.values(person)[column]);
+    const mean = values.reduce((sum, value) => sum + value) / 60;
+    return { mean, spread: Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / 60) };
+  });
+  const features = {
+    ...x,
+    data: x.data.map((value, at) => (value - standard[at % 3].mean) / standard[at % 3].spread),
+  };
+  const part = (name) => ops.constant(weights[`prototypes.${name}`]);
+  const distance = tracePrototypes(ops.constant(features), {
+    basis: part("basis"),
+    shrunk: part("shrunk"),
+    points: part("points"),
+  });
+  const sorted = (await runOnce(onnx, { distance }, {})).distance.data.sort();
+  expect(sorted[30]).toBeGreaterThan(0.02);
+});
