@@ -66,7 +66,7 @@ export async function fitDistances(
   const weights = { ...autoencoder.weights };
   // Squashing a heavy tail shows its bulk and hides its far end, so the neighbourhoods see the rows without that.
   const unsquashed = network.table?.unsquashed(features) ?? features;
-  const distinct = distinctRows(job.dataset.rows, fitted);
+  const distinct = distinctRows(job.dataset, fitted);
   const rows = (await overRows(job, { features, unsquashed }, weights, distinct.rows)) as FloatTensors;
   const stored = (name: string, tensors: Tensors): Graph =>
     mapValues(tensors, (tensor, part) => {

@@ -148,7 +148,7 @@ export async function train(job: Job): Promise<Trained> {
     };
   }
   const sample = trainingSample(job, Math.min(MIXTURE_ROWS, MIXTURE_VALUES / width));
-  const { rows, copies } = distinctRows(job.dataset.rows, sample);
+  const { rows, copies } = distinctRows(job.dataset, sample);
   const { code } = await overRows(job, { code: graphs.diagnostics.code }, weights, rows);
   const mixture = await fitMixture(
     code as Tensor<Float32Array>,
