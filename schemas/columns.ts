@@ -23,11 +23,22 @@ export const columnTypes = [
 ] as const;
 export type ColumnType = (typeof columnTypes)[number];
 
+/** The digits after a second's point. */
+export const timeDigits = { ms: 3, us: 6, ns: 9 } as const;
+export type TimeUnit = keyof typeof timeDigits;
+
 export interface Column extends Spelling {
   name: string;
   type: ColumnType;
-  /** A timestamp that is a wall clock's reading, with no time zone. */
+  /** A timestamp or time that is a wall clock's reading, with no time zone. */
   local?: boolean;
+  /** An integer that is a time of day, in this unit since midnight. */
+  time?: TimeUnit;
+}
+
+/** Of a timestamp or a time of day. */
+export function timeUnitOf({ type, time }: Column): TimeUnit | undefined {
+  return time ?? (type.split("timestamp-")[1] as TimeUnit | undefined);
 }
 
 /** Null is a missing value. */

@@ -7,7 +7,7 @@ import {
   MOST_ROW_VALUES,
   rowsPerBlock,
 } from "../../schemas/aecz.ts";
-import { columnTypes } from "../../schemas/columns.ts";
+import { columnTypes, timeDigits } from "../../schemas/columns.ts";
 import { sizeOf } from "../../schemas/tensor.ts";
 import { UserError } from "../errors.ts";
 import { crc32 } from "./crc32.ts";
@@ -111,7 +111,8 @@ function isHeader({ model, shape, name = "", columns = [] }: AeczHeader): boolea
     shape.every((extent) => Number.isInteger(extent) && extent > 0) &&
     sizeOf(shape) <= MOST_ROW_VALUES &&
     typeof name === "string" &&
-    columns.every((column) => typeof column.name === "string" && columnTypes.includes(column.type))
+    columns.every((column) => typeof column.name === "string" && columnTypes.includes(column.type)) &&
+    columns.every(({ type, time }) => !time || (type.startsWith("int") && Object.hasOwn(timeDigits, time)))
   );
 }
 

@@ -1,7 +1,6 @@
-import { ticksPerDay } from "../../../runtime/tables/cells.ts";
-import { DAY_MILLISECONDS, showDate } from "../../../runtime/tables/dates.ts";
-
-import type { Cell, Column } from "../../../schemas/columns.ts";
+import { isUtf8 } from "node:buffer";
+import { showDate } from "../../../runtime/tables/dates.ts";
+import { type Cell, type Column, timeDigits, timeUnitOf } from "../../../schemas/columns.ts";
 import { range, sizeOf } from "../../../schemas/tensor.ts";
 import { TextBuffer } from "./text-buffer.ts";
 import type { FormatWriter } from "./writers.ts";
@@ -16,12 +15,29 @@ function quoted(text: string): string {
   return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
 }
 
-function cellSpeller({ type }: Column): (cell: NonNullable<Cell>) => string {
-  const ticks = ticksPerDay[type];
-  if (ticks === 1) return (cell) => showDate(Number(cell));
-  if (ticks) return (cell) => new Date(Number(cell) / (ticks / DAY_MILLISECONDS)).toISOString();
+/** ISO 8601, with every digit. What it cannot spell stays a number. */
+function timeText(ticks: bigint, digits: number, { time, local }: Column): string {
+  const perSecond = 10n ** BigInt(digits);
+  const fraction = ((ticks % perSecond) + perSecond) % perSecond;
+  const date = new Date(1000 * Number((ticks - fraction) / perSecond));
+  if (Number.isNaN(date.getTime())) return String(ticks);
+  const text = `${date.toISOString().slice(0, -4)}${String(fraction).padStart(digits, "0")}${local ? "" : "Z"}`;
+  if (!time) return text;
+  return text.startsWith("1970-01-01T") ? text.slice(11) : String(ticks);
+}
 
-  if (type === "bytes") return (cell) => quoted(Buffer.from(cell as Uint8Array).toString());
+/** Older programs store text as bytes. Other bytes, and text that could pass for them, are written in hexadecimal. */
+function bytesText(bytes: Buffer): string {
+  const text = bytes.toString();
+  return isUtf8(bytes) && !/^0x|\p{Cc}/u.test(text) ? quoted(text) : `0x${bytes.toString("hex")}`;
+}
+
+function cellSpeller(column: Column): (cell: NonNullable<Cell>) => string {
+  const { type } = column;
+  const unit = timeUnitOf(column);
+  if (unit) return (cell) => timeText(BigInt(cell as bigint), timeDigits[unit], column);
+  if (type === "date") return (cell) => showDate(Number(cell));
+  if (type === "bytes") return (cell) => bytesText(Buffer.from(cell as Uint8Array));
   return type === "string" || type === "json" ? (cell) => quoted(String(cell)) : String;
 }
 
@@ -45,7 +61,9 @@ export const writeCsvRows: FormatWriter = async (sink, { array, columns }, batch
       }
       for (let column = 0; column < columns.length; column++) {
         const cell = cells[column][row];
-        if (cell !== null && isFloat[column]) buffer.float32(cell as number);
+        // An empty line would not be a row.
+        if (names.length === 1 && (cell ?? "") === "") buffer.text('""');
+        else if (cell !== null && isFloat[column]) buffer.float32(cell as number);
         else if (cell !== null) buffer.text(spellers[column](cell));
         buffer.character(column + 1 < columns.length ? COMMA : NEWLINE);
       }

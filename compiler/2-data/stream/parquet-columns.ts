@@ -1,12 +1,12 @@
 // The columns of a Parquet file other than its vector, as cells that lose nothing.
 import { parquetReadObjects, type SchemaElement, type SchemaTree } from "hyparquet";
 import { compressors } from "hyparquet-compressors";
-import type { Cell, Column, ColumnType } from "../../../schemas/columns.ts";
+import type { Cell, Column, ColumnType, TimeUnit } from "../../../schemas/columns.ts";
 import { type Parquet, pagesOf, parsers, storedPages } from "./parquet-pages.ts";
 
 const MOST_DECIMALS = 1000;
 
-const timestampTypes = { MILLIS: "timestamp-ms", MICROS: "timestamp-us", NANOS: "timestamp-ns" } as const;
+const units: Record<string, TimeUnit> = { MILLIS: "ms", MICROS: "us", NANOS: "ns" };
 
 const annotatedTypes: Record<string, ColumnType> = {
   UTF8: "string",
@@ -38,11 +38,13 @@ function isNested({ children, element }: SchemaTree): boolean {
 export function describeColumn(field: SchemaTree): Column {
   const { name, type = "", converted_type: converted = "", logical_type: logical } = field.element;
   if (isNested(field)) return { name, type: "json" };
-  if (logical?.type === "TIMESTAMP")
-    return { name, type: timestampTypes[logical.unit], ...(!logical.isAdjustedToUTC && { local: true }) };
+  const local = logical && "isAdjustedToUTC" in logical && !logical.isAdjustedToUTC && { local: true };
+  if (logical?.type === "TIMESTAMP") return { name, type: `timestamp-${units[logical.unit]}`, ...local };
+  const time = units[logical?.type === "TIME" ? logical.unit : converted.replace(/^TIME_/, "")];
   return {
     name,
     type: annotatedTypes[converted] ?? annotatedTypes[logical?.type ?? ""] ?? physicalTypes[type] ?? "bytes",
+    ...(time && { time, ...local }),
   };
 }
 

@@ -1,7 +1,7 @@
 import type { RowGroup } from "hyparquet";
 import { ByteWriter, ParquetWriter, type SchemaElement } from "hyparquet-writer";
 import { writePageHeader } from "hyparquet-writer/src/datapage.js";
-import type { Column, ColumnType } from "../../../schemas/columns.ts";
+import { type Column, type ColumnType, timeUnitOf } from "../../../schemas/columns.ts";
 import { bytesOf, sizeOf, type Tensor } from "../../../schemas/tensor.ts";
 import type { RowBatch } from "./batch.ts";
 import type { FormatWriter } from "./writers.ts";
@@ -11,9 +11,9 @@ const DEFAULT_ARRAY_NAME = "vector";
 const [VALUES_PER_GROUP, CELLS_PER_GROUP] = [2 ** 22, 2 ** 18];
 
 const text = { type: "BYTE_ARRAY", converted_type: "UTF8" } as const;
-const timeUnits = { "timestamp-ms": "MILLIS", "timestamp-us": "MICROS", "timestamp-ns": "NANOS" } as const;
+const units = { ms: "MILLIS", us: "MICROS", ns: "NANOS" } as const;
 
-const elements: Record<Exclude<ColumnType, keyof typeof timeUnits>, Partial<SchemaElement>> = {
+const elements: Record<ColumnType, Partial<SchemaElement>> = {
   boolean: { type: "BOOLEAN" },
   int32: { type: "INT32" },
   int64: { type: "INT64" },
@@ -25,13 +25,20 @@ const elements: Record<Exclude<ColumnType, keyof typeof timeUnits>, Partial<Sche
   json: text,
   bytes: { type: "BYTE_ARRAY" },
   date: { type: "INT32", converted_type: "DATE" },
+  "timestamp-ms": { type: "INT64" },
+  "timestamp-us": { type: "INT64" },
+  "timestamp-ns": { type: "INT64" },
 };
 
-function columnElement({ name, type, local }: Column): SchemaElement {
-  const common = { name, repetition_type: "OPTIONAL" } as const;
-  if (!(type in timeUnits)) return { ...common, ...elements[type as keyof typeof elements] };
-  const unit = timeUnits[type as keyof typeof timeUnits];
-  return { ...common, type: "INT64", logical_type: { type: "TIMESTAMP", isAdjustedToUTC: !local, unit } };
+function columnElement(column: Column): SchemaElement {
+  const { name, type, local, time } = column;
+  const unit = timeUnitOf(column);
+  return {
+    name,
+    repetition_type: "OPTIONAL",
+    ...elements[type],
+    logical_type: unit && { type: time ? "TIME" : "TIMESTAMP", isAdjustedToUTC: !local, unit: units[unit] },
+  };
 }
 
 function listElements(name: string, type: "INT32" | "FLOAT"): SchemaElement[] {
