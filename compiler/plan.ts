@@ -32,6 +32,8 @@ export interface PlanOptions extends Spelling {
   labels?: LabelSource;
   /** Which list column of a Parquet file is the vector, where there are several. */
   column?: string;
+  /** Whether a CSV file's first line names its columns, where its cells do not show it. */
+  header?: boolean;
   epochs?: number;
   seed?: number;
 }
@@ -80,7 +82,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
   if (source === undefined) return { name, written, spec };
   // The model's labels belong to the model's data.
   const labels = options.labels ?? (options.data === undefined ? besideModel(spec.labels) : undefined);
-  const { column, decimal, dates, onMessage } = options;
+  const { column, decimal, dates, header, onMessage } = options;
   const isCodec = spec.latent.kind === "quantized";
   const input = isCodec ? { ...spec.input, kind: "vector" as const } : spec.input;
   const mostRows = isCodec ? (features: number): number => 1.02 * sampleRows(features) : undefined;
@@ -88,7 +90,7 @@ export async function loadModel(model: Model | string, options: PlanOptions): Pr
     source,
     labels,
     { ...spec, input },
-    { column, decimal, dates, onMessage, seed, mostRows },
+    { column, decimal, dates, header, onMessage, seed, mostRows },
   );
   within(dataset.name, () => refuseTooFewRows(dataset.rows.shape[0]));
   const split = splitRows(dataset.rows.shape[0], seed, train.validation, spec.anomaly !== undefined);

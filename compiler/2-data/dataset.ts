@@ -182,8 +182,9 @@ export async function loadDataset(
   spec: DataSpec,
   given: SampleOptions = {},
 ): Promise<Dataset> {
-  const plan = await planColumns(data, spec, given);
-  const options = { ...given, input: plan?.input ?? spec.input };
+  const reading = { ...given, ignore: spec.ignore };
+  const plan = await planColumns(data, spec, reading);
+  const options = { ...reading, input: plan?.input ?? spec.input };
   const [name, sample] = await sampleNamed(data, options);
   const { rows: tensor, total, positions } = sample;
   if (!plan && Object.keys(spec.columns).length > 0)

@@ -12,6 +12,7 @@ import {
   type SourceOptions,
   withSource,
 } from "./stream/source.ts";
+import { tableHint } from "./stream/vector-column.ts";
 
 /** Of a sample. Each row also costs some 24 bytes of indices, so narrow rows are bounded by their number. */
 const [BUFFER_BYTES, BUFFER_ROWS] = [2 ** 30, 2 ** 24];
@@ -51,6 +52,9 @@ async function sample(source: RowSource, options: SampleOptions): Promise<Sample
   const random = new Random(seed, "reservoir");
   const shape = arrayShape(source);
   within(source.name, () => refuseLargeRow(shape));
+  const [list, others] = [source.array?.name, source.columns.length];
+  if (list !== undefined && others > 0 && options.column === undefined)
+    options.onMessage?.(`${source.name}: the list "${list}" is the vector.${tableHint([list], others)}`);
   const width = sizeOf(shape);
   let buffer: RowBuffer | undefined;
   let [total, limit, checksum] = [0, Infinity, 0];

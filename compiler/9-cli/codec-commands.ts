@@ -2,12 +2,12 @@ import type { Argv } from "yargs";
 import { UserError } from "../../runtime/errors.ts";
 import {
   bundle,
-  column,
   condition,
   data,
   labels,
   output,
   quantity,
+  reading,
   text,
   wholeNumber,
   withList,
@@ -40,7 +40,7 @@ export function codecCommands(cli: Argv): Argv {
               ...quantity("--max-error", "Instead: the most that a row may lie from its original", 0),
               conflicts: "bytes",
             },
-            column,
+            ...reading,
             labels,
             condition,
             threads,

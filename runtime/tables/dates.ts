@@ -69,7 +69,7 @@ export function readDate(text: string, { dates }: Spelling): number {
   if (Number.isNaN(dayFirst) || dayFirst === monthFirst) return monthFirst;
   if (Number.isNaN(monthFirst)) return dayFirst;
   throw new UserError(
-    `"${text}" may have its day or its month first, and no other date settles which. Write it as 2024-12-31, or say which, with --dates dmy or mdy.`,
+    `"${text}" may have its day or its month first, and no other date settles which. Write it as 2024-12-31 or, for a file, say which with --dates dmy or mdy.`,
   );
 }
 

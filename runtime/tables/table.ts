@@ -1,9 +1,10 @@
 // Named columns, from a file or as records, to `x`.
 import type { Column } from "../../schemas/columns.ts";
-import type { TableColumn } from "../../schemas/table.ts";
+import type { Spelling, TableColumn } from "../../schemas/table.ts";
 import type { Tensor } from "../../schemas/tensor.ts";
 import { located, UserError } from "../errors.ts";
 import { cellReader, keyOf } from "./cells.ts";
+import { pointUnlessCommas, spellings } from "./spelling.ts";
 
 /** A row of a table. Values are numbers, booleans, dates or text; null, undefined and "NA" are missing. */
 export type TableRecord = Readonly<Record<string, unknown>>;
@@ -25,6 +26,7 @@ export function findColumn(columns: ReadonlyArray<{ name: string }>, wanted: str
 export function requireColumn(columns: ReadonlyArray<{ name: string }>, wanted: string): number {
   const index = findColumn(columns, wanted);
   if (index >= 0) return index;
+  if (columns.length === 0) throw new UserError(`there is no column "${wanted}", nor any other. Add it.`);
   const names = columns
     .slice(0, 12)
     .map(({ name }) => JSON.stringify(name))
@@ -58,16 +60,48 @@ export function tableReader(
   };
 }
 
-/** Records as columns. A key that a record lacks is missing there. */
-export function recordColumns(records: readonly TableRecord[]): { columns: Column[]; cells: unknown[][] } {
+/** Keys that differ only in letter case are one, unless a record has both. */
+function recordKeys(records: readonly TableRecord[]): string[] {
   const names = new Set<string>();
-  for (const record of records) for (const name of Object.keys(record ?? {})) names.add(name);
-  return {
-    columns: [...names].map((name) => ({ name, type: "string", decimal: "." })),
-    cells: [...names].map((name) =>
-      records.map((record) => (Object.hasOwn(record ?? {}, name) ? record[name] : null)),
-    ),
+  const firstSpellings = new Map<string, string>();
+  for (const record of records) {
+    for (const key of Object.keys(record ?? {})) {
+      if (names.has(key)) continue;
+      const first = firstSpellings.get(keyOf(key));
+      if (first === undefined) firstSpellings.set(keyOf(key), key);
+      if (first === undefined || Object.hasOwn(record, first)) names.add(key);
+    }
+  }
+  return [...names];
+}
+
+/** A list of cells for each name. A key that a record lacks, in any letter case, is missing there. */
+export function recordCells(records: readonly TableRecord[], names: readonly string[]): unknown[][] {
+  const cells = names.map(() => new Array<unknown>(records.length).fill(null));
+  const places = new Map(names.map((name, place) => [name, place]));
+  let folded: Map<string, number> | undefined;
+  const placeOf = (key: string): number => {
+    folded ??= new Map(names.map((name, place) => [keyOf(name), place]));
+    return folded.get(keyOf(key)) ?? -1;
   };
+  for (const [row, record] of records.entries()) {
+    for (const key of Object.keys(record ?? {})) {
+      const place = places.get(key) ?? placeOf(key);
+      if (key === names[place] || (place >= 0 && !Object.hasOwn(record, names[place])))
+        cells[place][row] = record[key];
+    }
+  }
+  return cells;
+}
+
+export function recordColumns(
+  records: readonly TableRecord[],
+  stated: Spelling = {},
+): { columns: Column[]; cells: unknown[][] } {
+  const names = recordKeys(records);
+  const cells = recordCells(records, names);
+  const found = spellings(cells, stated, (texts, others) => pointUnlessCommas(texts, others) ?? ".");
+  return { columns: names.map((name, index) => ({ name, type: "string", ...found[index] })), cells };
 }
 
 export function recordRows(

@@ -39,6 +39,10 @@ function arrayColumns(columns: readonly Column[], width: number): TableColumn[] 
 
 export function fitColumns<File extends RowFile>(file: File, { input = {}, keep }: ColumnOptions): File {
   const { columns } = file;
+  if (keep?.length && columns.length === 0)
+    throw new UserError(
+      `this is read as one array, so it has no column "${keep[0]}". Save the rows and that column together, as Parquet or CSV.`,
+    );
   const kept = keep && splitNames(columns, keep).map((name) => requireColumn(columns, name));
   const isColumnar = !file.array && columns.length > 0;
   const others = columns.filter((_, index) => !kept?.includes(index));

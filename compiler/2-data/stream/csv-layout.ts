@@ -2,26 +2,38 @@
 import Papa from "papaparse";
 import { UserError } from "../../../runtime/errors.ts";
 import { textOf } from "../../../runtime/tables/cells.ts";
-import { readInOrder } from "../../../runtime/tables/dates.ts";
-import { isNumber, readWithMark } from "../../../runtime/tables/numbers.ts";
+import { readWithMark } from "../../../runtime/tables/numbers.ts";
+import {
+  type MarkGuess,
+  pointUnlessCommas,
+  SPELLING_ROWS,
+  spellings,
+} from "../../../runtime/tables/spelling.ts";
 import type { Column } from "../../../schemas/columns.ts";
+import type { InputDescription } from "../../../schemas/manifest.ts";
 import type { Spelling } from "../../../schemas/table.ts";
-import { range } from "../../../schemas/tensor.ts";
+import { fitsRows, guessHeader, headerByModel, numberedName } from "./csv-header.ts";
+
+/** These override what the cells suggest. */
+export interface CsvOptions extends Spelling {
+  /** Whether a CSV file's first line, after any titles, names its columns. */
+  header?: boolean;
+  input?: Partial<InputDescription>;
+}
 
 export interface CsvLayout {
   delimiter: string;
   columns: Column[];
   /** Parsed rows that come before the data: any titles and empty lines, and the header. */
   leadingRows: number;
-  titles: number;
-  hasHeader: boolean;
+  /** What the user should know of these choices. */
+  notes: string[];
 }
 
 /** Where two split the rows equally well, the earlier wins: commas also stand inside numbers. */
 export const DELIMITERS = ["\t", ";", "|", ","];
 const MOST_COLUMNS = 20_000;
 const MOST_TITLE_ROWS = 50;
-const MOST_SAMPLE_ROWS = 5000;
 
 export function isBlank(row: readonly string[]): boolean {
   return row.every((cell) => cell.trim() === "");
@@ -50,71 +62,47 @@ function headerRow(opening: string[][], width: number): number {
   });
 }
 
-/** A first row is data if it has numbers wherever the rows below do, other than the 0, 1, 2… that pandas writes. */
-function isData(first: string[], body: string[][]): boolean {
-  const cells = first.map((cell) => cell.trim());
-  const numbers = cells.filter(isNumber).map(Number);
-  if (
-    numbers.length === 0 ||
-    (numbers.length > 1 && numbers.every((value, index) => value === numbers[0] + index))
-  )
-    return false;
-  return cells.every((cell, column) => {
-    const below = body.slice(0, 200).flatMap((row) => textOf(row[column]) ?? []);
-    if (textOf(cell) === undefined || isNumber(cell) || !Number.isNaN(readInOrder(cell, "dmy"))) return true;
-    return below.includes(cell);
-  });
-}
-
-/** The one of two readings that more cells need, if either. */
-function settled<Choice>(
-  texts: Iterable<string>,
-  choices: [Choice, Choice],
-  read: (text: string, choice: Choice) => number,
-): Choice | undefined {
-  let lead = 0;
-  for (const text of texts)
-    lead += Number(Number.isNaN(read(text, choices[1]))) - Number(Number.isNaN(read(text, choices[0])));
-  return lead === 0 ? undefined : choices[lead > 0 ? 0 : 1];
-}
-
-/** Each column's own cells decide; failing that, the file's do. */
-function spellings(body: string[][], width: number, delimiter: string): Spelling[] {
-  const texts = range(width).map((column) =>
-    [...new Set(body.map((row) => row[column]?.trim() ?? ""))].filter((text) => /\d[-/.,]|[.,]\d/.test(text)),
+/** Whether rows that were split at commas are one name over numbers such as 20,57. */
+function isOneColumn(rows: string[][]): boolean {
+  const full = rows.filter((row) => !isBlank(row));
+  const isCell = (text: string): boolean =>
+    textOf(text) === undefined || !Number.isNaN(readWithMark(text, ","));
+  const start = full.findIndex((row) => row.length > 1);
+  return (
+    start > 0 && !full[0][0].startsWith("#") && full.slice(start).every((row) => isCell(row.join().trim()))
   );
-  const spellingOf = (some: string[]): Spelling => ({
-    decimal: settled(some.filter((text) => /[.,]/.test(text)).slice(0, 500), [".", ","], readWithMark),
-    dates: settled(
-      some.filter((text) => /^\d\d?[-/.]\d\d?[-/.]/.test(text)),
-      ["dmy", "mdy"],
-      readInOrder,
-    ),
-  });
-  const own = texts.map(spellingOf);
-  const shared = <Key extends keyof Spelling>(key: Key): Spelling[Key] => {
-    const found = new Set(own.map((spelling) => spelling[key]).filter(Boolean));
-    return found.size === 1 ? [...found][0] : undefined;
-  };
-  const [decimal, dates] = [shared("decimal"), shared("dates")];
-  return own.map((spelling, column) => {
-    // Semicolons are what spreadsheets write where the comma is the decimal mark.
-    const usual = delimiter === ";" || texts[column].some((text) => text.includes(",")) ? undefined : ".";
-    return {
-      decimal: spelling.decimal ?? (delimiter === "," ? usual : undefined) ?? decimal ?? usual,
-      dates: spelling.dates ?? dates,
-    };
-  });
 }
 
-/** `head` is the file's start, with \n for line ends. `stated` overrides what the cells suggest. */
-export function csvLayout(head: string, isWhole: boolean, stated: Spelling): CsvLayout {
+/** R writes each row's name first, and nothing above them. */
+function hasRowNames(line: string[], body: string[][]): boolean {
+  const rows = body.filter((row) => !isBlank(row));
+  return (
+    rows.every(({ length }) => length === line.length + 1) &&
+    rows.some((row) => !isBlank(row.slice(-1))) &&
+    new Set(rows.map(([name]) => name)).size === rows.length
+  );
+}
+
+function markGuess(delimiter: string): MarkGuess {
+  if (delimiter === ",") return pointUnlessCommas;
+  // Semicolons are what spreadsheets write where the comma is the decimal mark.
+  if (delimiter === ";") return (_, others) => others;
+  // Tabs come from programs too, but one that always writes three decimals does not put 886 beside 2.834.
+  return (texts, others) => {
+    const has = (pattern: RegExp): boolean => texts.some((text) => pattern.test(text));
+    const mayBeThousands = has(/^-?[1-9]\d{0,2}$/) && has(/\d\.\d{3}$/) && !has(/^-?\d{4,}$/);
+    return others ?? (mayBeThousands ? undefined : pointUnlessCommas(texts, undefined));
+  };
+}
+
+/** `head` is the file's start, with \n for line ends. */
+export function csvLayout(head: string, isWhole: boolean, options: CsvOptions): CsvLayout {
   const parse = (delimiter: string, preview: number): string[][] => {
     const { data } = Papa.parse<string[]>(head, { delimiter, newline: "\n", preview });
     return isWhole || data.length === preview ? data : data.slice(0, -1);
   };
   const trials = DELIMITERS.map((delimiter) => ({ delimiter, ...usualWidth(parse(delimiter, 500)) }));
-  const [{ delimiter, width } = { delimiter: ",", width: 1 }] = trials
+  let [{ delimiter, width } = { delimiter: ",", width: 1 }] = trials
     .filter((trial) => trial.width > 1)
     .sort((a, b) => b.share - a.share);
   if (width > MOST_COLUMNS)
@@ -122,27 +110,48 @@ export function csvLayout(head: string, isWhole: boolean, stated: Spelling): Csv
       `there are ${width} columns, and the limit is ${MOST_COLUMNS}. Save wide rows as .npy.`,
     );
 
-  const rows = parse(delimiter, MOST_SAMPLE_ROWS);
-  const start = headerRow(rows.slice(0, MOST_TITLE_ROWS), width);
+  const notes: string[] = [];
+  const statedFor = (line: string[]): boolean | undefined =>
+    options.header ?? (options.input?.columns && headerByModel(line, options.input.columns));
+  let rows = parse(delimiter, SPELLING_ROWS);
+  if (delimiter === "," && isOneColumn(rows) && statedFor(rows[0]) !== false) {
+    [delimiter, width, rows] = [";", 1, parse(";", SPELLING_ROWS)];
+    notes.push(
+      "this is read as one column, with commas in its numbers. If it is two under a title, add --header no.",
+    );
+  }
+  let start = headerRow(rows.slice(0, MOST_TITLE_ROWS), width);
   if (start < 0)
     throw new UserError(
       `no header was found in the first ${MOST_TITLE_ROWS} lines. Start the file with its columns' names.`,
     );
-  const hasHeader = !isData(rows[start], rows.slice(start + 1));
+  const body = rows.slice(start + 1);
+  // Unless R's quotes show otherwise, one cell more between commas is likelier a comma inside a value.
+  const isShort = (delimiter !== "," || head.startsWith('"')) && hasRowNames(rows[start], body);
+  const line = isShort ? ["", ...rows[start]] : rows[start];
+  const hasHeader = statedFor(line) ?? guessHeader(line, body, notes);
+  const isRow = (row: string[]): boolean => isBlank(row) || (row.length === width && fitsRows(row, body));
+  if (!hasHeader) start = rows.slice(0, start).findLastIndex((row) => !isRow(row)) + 1;
+
+  const titles = rows.slice(0, start).filter((row) => !isBlank(row)).length;
+  if (titles > 0)
+    notes.push(
+      `${titles} line${titles === 1 ? " above the header is a title" : "s above the header are titles"}.`,
+    );
+  if (!hasHeader)
+    notes.push("the first line is data, so the columns are numbered. If it is not, add --header yes.");
+  else if (isShort)
+    notes.push("the header is one cell short, so each line's first cell is taken as its row's name.");
+
   const leadingRows = start + Number(hasHeader);
-  const columns = spellings(rows.slice(leadingRows), rows[start].length, delimiter).map(
-    (spelling, index): Column => ({
-      name: (hasHeader && rows[start][index]?.trim()) || `column ${index + 1}`,
+  const sample = rows.slice(leadingRows);
+  const cells = line.map((_, column) => sample.map((row) => row[column]));
+  const columns = spellings(cells, options, markGuess(delimiter)).map(
+    (spelling, column): Column => ({
+      name: (hasHeader && line[column].trim()) || numberedName(column),
       type: "string",
-      decimal: stated.decimal ?? spelling.decimal,
-      dates: stated.dates ?? spelling.dates,
+      ...spelling,
     }),
   );
-  return {
-    delimiter,
-    columns,
-    leadingRows,
-    hasHeader,
-    titles: rows.slice(0, start).filter((row) => !isBlank(row)).length,
-  };
+  return { delimiter, columns, leadingRows, notes };
 }

@@ -1,10 +1,9 @@
 // CSV and TSV files, a batch at a time. Cells stay text; what they mean is the model's business.
 import Papa from "papaparse";
 import { UserError } from "../../../runtime/errors.ts";
-import type { Spelling } from "../../../schemas/table.ts";
 import type { ColumnUse, RowBatch, RowFile } from "./batch.ts";
 import type { ByteInput } from "./bytes.ts";
-import { type CsvLayout, csvLayout, DELIMITERS, isBlank } from "./csv-layout.ts";
+import { type CsvLayout, type CsvOptions, csvLayout, DELIMITERS, isBlank } from "./csv-layout.ts";
 import { plainLineReader } from "./plain-lines.ts";
 import { lineBlocks, MOST_ROW_CHARACTERS, piecesOf, textDecoder } from "./text.ts";
 
@@ -63,6 +62,8 @@ async function* batchesOf(
     ) as Parsed;
     rest = text.slice(meta.cursor);
     const hasQuotes = text.includes('"');
+    // A lone column's missing value is written as "", which parses as an empty line does.
+    const [written, firstLine] = [width === 1 && hasQuotes ? text.split("\n") : [], nextLine];
     const cells = columns.map(() => new Array<string>(data.length));
     const lines: number[] = [];
     for (const [index, row] of data.entries()) {
@@ -73,7 +74,7 @@ async function* batchesOf(
           `line ${line} has a quote that is not closed where its cell ends. Write a quote inside a cell as "".`,
         );
       if (leading-- > 0) continue;
-      if (isBlank(row)) {
+      if (isBlank(row) && !written[line - firstLine]?.includes('"')) {
         empty++;
         continue;
       }
@@ -114,16 +115,12 @@ export function csvFile(
   input: ByteInput,
   head: string,
   isWhole: boolean,
-  stated: Spelling,
+  options: CsvOptions,
   note: (line: string) => void,
 ): RowFile {
-  const layout = csvLayout(tidied(head, DELIMITERS.join(""), true), isWhole, stated);
+  const layout = csvLayout(tidied(head, DELIMITERS.join(""), true), isWhole, options);
   async function* batches(uses?: readonly ColumnUse[]): AsyncGenerator<RowBatch> {
-    if (layout.titles > 0)
-      note(
-        `${layout.titles} line${layout.titles === 1 ? " above the header is a title" : "s above the header are titles"}.`,
-      );
-    if (!layout.hasHeader) note("the first line is data, so the columns are numbered.");
+    for (const line of layout.notes) note(line);
     yield* batchesOf(input, layout, uses, note);
   }
   return { columns: layout.columns, batches: batches(), batchesFor: batches };

@@ -1,12 +1,13 @@
 // JSON Lines: one record a line. The keys in the file's start are its columns, and a list of numbers is its array.
 import { messageOf, UserError } from "../../../runtime/errors.ts";
 import { toTensor } from "../../../runtime/rows.ts";
-import { recordColumns, type TableRecord } from "../../../runtime/tables/table.ts";
+import { recordCells, recordColumns, type TableRecord } from "../../../runtime/tables/table.ts";
 import type { Cell, Column } from "../../../schemas/columns.ts";
 import type { Spelling } from "../../../schemas/table.ts";
 import type { RowBatch, RowFile } from "./batch.ts";
 import type { ByteInput } from "./bytes.ts";
 import { MOST_ROW_CHARACTERS, textPieces } from "./text.ts";
+import { chooseVector, tableHint, type VectorOptions } from "./vector-column.ts";
 
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
 
@@ -47,32 +48,33 @@ function isVector(value: unknown): value is number[] {
   return Array.isArray(value) && typeof value[0] === "number";
 }
 
+/** Cells are text, so a number takes its column's decimal mark. */
+function toCell(value: unknown, { decimal }: Column): Cell {
+  if (value === null || typeof value === "string") return value;
+  const text = JSON.stringify(value);
+  return decimal === "," && typeof value === "number" ? text.replace(".", ",") : text;
+}
+
 export function jsonLinesFile(
   input: ByteInput,
   head: string,
   isWhole: boolean,
-  { column, dates }: Spelling & { column?: string },
+  options: Spelling & VectorOptions,
 ): RowFile {
   const { records: opening } = recordsOf(head.split("\n").slice(0, isWhole ? undefined : -1), 1);
-  const keys = recordColumns(opening).columns;
-  const lists = keys
-    .map(({ name }) => name)
-    .filter((name) => isVector(opening[0][name]) && name === (column ?? name));
-  if (lists.length > 1)
-    throw new UserError(
-      `the keys ${lists.join(", ")} are all lists of numbers. Name the vector with --column.`,
-    );
-  const [name] = lists;
-  const width = name === undefined ? 0 : (opening[0][name] as number[]).length;
-  const columns = keys
-    .filter((key) => key.name !== name)
-    .map((key): Column => {
-      const isNested = opening.some((record) => record[key.name] instanceof Object);
-      return { ...key, dates, type: isNested ? "json" : "string" };
-    });
+  const { columns: keys, cells: first } = recordColumns(opening, options);
+  const names = keys.map(({ name }) => name);
+  const lists = names.filter((_, index) => isVector(first[index][0]));
+  const name = chooseVector(names, lists, options);
+  const place = name === undefined ? -1 : names.indexOf(name);
+  const width = place < 0 ? 0 : (first[place][0] as number[]).length;
+  const columns = keys.flatMap((key, index): Column[] => {
+    if (index === place) return [];
+    const has = (type: string): boolean => first[index].some((cell) => cell !== null && typeof cell === type);
+    const decimal = has("number") && !has("string") ? "." : key.decimal;
+    return [{ ...key, decimal, type: has("object") ? "json" : "string" }];
+  });
 
-  const toCell = (value: unknown): Cell =>
-    value === undefined || value === null ? null : typeof value === "string" ? value : JSON.stringify(value);
   async function* batches(): AsyncGenerator<RowBatch> {
     let [rest, line] = ["", 1];
     for await (const [piece, isLast] of textPieces(input)) {
@@ -83,11 +85,14 @@ export function jsonLinesFile(
       if (rest.length > MOST_ROW_CHARACTERS)
         throw new UserError(`line ${line} runs on for over 4 MB, which is the limit.`);
       if (records.length === 0) continue;
-      const vectors = name === undefined ? undefined : records.map((record) => record[name] as number[]);
+      const found = recordCells(records, names);
+      const vectors = place < 0 ? undefined : (found.splice(place, 1)[0] as number[][]);
       const stray = vectors?.findIndex((vector) => !Array.isArray(vector) || vector.length !== width) ?? -1;
       if (stray >= 0)
-        throw new UserError(`line ${lines[stray]}: "${name}" is not a list of ${width}, as the first is.`);
-      const cells = columns.map((each) => records.map((record) => toCell(record[each.name])));
+        throw new UserError(
+          `line ${lines[stray]}: "${name}" is not a list of ${width}, as the first is.${tableHint([names[place]], columns.length)}`,
+        );
+      const cells = found.map((list, index) => list.map((value) => toCell(value, columns[index])));
       yield { count: records.length, lines, cells, values: vectors && toTensor(vectors) };
     }
   }

@@ -2,10 +2,15 @@
 import { asyncBufferFromFile, parquetMetadataAsync, parquetSchema, type SchemaTree } from "hyparquet";
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getSchemaPath } from "hyparquet/src/schema.js";
 import { messageOf, UserError } from "../../../runtime/errors.ts";
+import { textOf } from "../../../runtime/tables/cells.ts";
+import { SPELLING_ROWS, spellings } from "../../../runtime/tables/spelling.ts";
+import type { Cell, Column } from "../../../schemas/columns.ts";
+import type { Spelling } from "../../../schemas/table.ts";
 import { sliceRows, type Tensor } from "../../../schemas/tensor.ts";
 import { type RowBatch, type RowFile, rowsPerBatch } from "./batch.ts";
 import { cellsOf, describeColumn } from "./parquet-columns.ts";
 import { type Parquet, pagesOf, taker } from "./parquet-pages.ts";
+import { chooseVector, tableHint, type VectorOptions } from "./vector-column.ts";
 
 const TABLE_ROWS_PER_BATCH = 2 ** 14;
 
@@ -25,24 +30,35 @@ function numberLeaf({ metadata }: Parquet, field: SchemaTree): SchemaTree | unde
     : undefined;
 }
 
-function chooseVector(leaves: SchemaTree[], wanted?: string): SchemaTree | undefined {
-  const names = leaves.map(({ path }) => `"${path[0]}"`).join(", ");
-  if (wanted === undefined && leaves.length > 1)
-    throw new UserError(`the columns ${names} are all lists of numbers. Name the vector with --column.`);
-  const leaf = leaves.find(({ path }) => path[0] === (wanted ?? path[0]));
-  if (leaf || wanted === undefined) return leaf;
-  throw new UserError(
-    `no list of numbers is called "${wanted}". ${names ? `Choose from ${names}.` : "This file has none."}`,
-  );
+/** A table's columns, with how those that hold text spell numbers and dates. */
+async function speltColumns(parquet: Parquet, fields: SchemaTree[], stated: Spelling): Promise<Column[]> {
+  const columns = fields.map(describeColumn);
+  const isText = columns.map(({ type }) => type === "string" || type === "bytes");
+  const first: unknown[][] = [];
+  for (const [index, field] of fields.entries()) {
+    const cells: Cell[] = isText[index] ? await taker(cellsOf(parquet, field))(SPELLING_ROWS) : [];
+    first.push(cells.map(textOf));
+  }
+  const found = spellings(first, stated);
+  return columns.map((column, index) => ({
+    ...column,
+    ...(isText[index] ? found[index] : { decimal: "." }),
+  }));
 }
 
 /** Whole rows, as the pages complete them. A row can run on into the next page. */
-async function* vectorsOf(parquet: Parquet, leaf: SchemaTree): AsyncGenerator<Tensor<Float32Array>> {
+async function* vectorsOf(
+  parquet: Parquet,
+  leaf: SchemaTree,
+  hint: string,
+): AsyncGenerator<Tensor<Float32Array>> {
   const present = getMaxDefinitionLevel(getSchemaPath(parquet.metadata.schema, leaf.path));
   let [row, length, width] = [-1, 0, 0];
   let unfinished = new Float32Array();
   const refuse = (what: string): never => {
-    throw new UserError(`row ${row} of "${leaf.path[0]}" ${what} (counting from 0). Fill it in, or drop it.`);
+    throw new UserError(
+      `row ${row} of "${leaf.path[0]}" ${what} (counting from 0). Fill it in, or drop it.${hint}`,
+    );
   };
   const endRow = (): void => {
     width ||= length;
@@ -109,24 +125,27 @@ async function* partsOf(
 }
 
 /** Without a list of numbers, or without rows, the file has columns alone. */
-export async function parquetFile(path: string, column?: string): Promise<RowFile> {
+export async function parquetFile(path: string, options: Spelling & VectorOptions): Promise<RowFile> {
   try {
     const file = await asyncBufferFromFile(path);
     const parquet = { file, metadata: await parquetMetadataAsync(file, { geoparquet: false }) };
     const { children } = parquetSchema(parquet.metadata);
-    const leaf = chooseVector(
-      children.flatMap((field) => numberLeaf(parquet, field) ?? []),
-      column,
-    );
-    const fields = children.filter(({ element }) => element.name !== leaf?.path[0]);
-    const layout = { columns: fields.map(describeColumn), rows: Number(parquet.metadata.num_rows) };
+    const leaves = children.flatMap((field) => numberLeaf(parquet, field) ?? []);
+    const [names, lists] = [children, leaves].map((some) => some.map(({ path }) => path[0]));
+    const name = chooseVector(names, lists, options);
+    const leaf = leaves.find(({ path }) => path[0] === name);
+    const fields = children.filter(({ element }) => element.name !== name);
+    const layout = {
+      columns: leaf ? fields.map(describeColumn) : await speltColumns(parquet, fields, options),
+      rows: Number(parquet.metadata.num_rows),
+    };
     if (!leaf || layout.rows === 0)
       return { ...layout, batches: batchesOf(parquet, fields, countsOf(layout.rows)) };
-    const vectors = vectorsOf(parquet, leaf);
+    const vectors = vectorsOf(parquet, leaf, tableHint([leaf.path[0]], fields.length));
     const first: Tensor = (await vectors.next()).value;
     return {
       ...layout,
-      array: { shape: first.shape.slice(1), name: leaf.path[0] },
+      array: { shape: first.shape.slice(1), name },
       batches: batchesOf(parquet, fields, partsOf(first, vectors)),
     };
   } catch (error) {

@@ -5,7 +5,6 @@ import { join, sep } from "node:path";
 import { located, UserError, within } from "../../../runtime/errors.ts";
 import { inputRows } from "../../../runtime/rows.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
-import type { Spelling } from "../../../schemas/table.ts";
 import { type Shape, showShape, type Tensor } from "../../../schemas/tensor.ts";
 import { idxHeader, isIdx } from "../idx.ts";
 import { imageSource } from "../images/image-source.ts";
@@ -15,13 +14,13 @@ import { isNpy, npyHeader } from "../npy.ts";
 import type { RowBatch, RowFile, RowLayout } from "./batch.ts";
 import { type ByteInput, openBytes, PIPE } from "./bytes.ts";
 import { type ColumnOptions, fitColumns } from "./columns.ts";
+import type { CsvOptions } from "./csv-layout.ts";
 import { denseFile } from "./dense.ts";
 import { textDecoder } from "./text.ts";
 import { vecsFile, vecsType } from "./vecs.ts";
+import type { VectorOptions } from "./vector-column.ts";
 
-export interface SourceOptions extends ColumnOptions, Spelling {
-  /** Which list column, or which array of a .npz file, is the data, where there are several. */
-  column?: string;
+export interface SourceOptions extends ColumnOptions, CsvOptions, VectorOptions {
   /** Of a named set. */
   part?: "images" | "labels";
   /** Is told of lines that are not rows. */
@@ -66,7 +65,7 @@ async function recognise(
       );
     return isZip
       ? (await import("./npz.ts")).npzFile(path, column)
-      : (await import("./parquet.ts")).parquetFile(path, column);
+      : (await import("./parquet.ts")).parquetFile(path, options);
   }
   if (isNpy(head)) return denseFile(input, npyHeader(head));
   if (isIdx(head)) return denseFile(input, idxHeader(head));

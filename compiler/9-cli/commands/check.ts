@@ -31,7 +31,7 @@ async function checkCodec(loaded: LoadedModel): Promise<void> {
 }
 
 export async function checkCommand(given: PlanOptions & { model: string }): Promise<void> {
-  const loaded = await loadModel(given.model, given);
+  const loaded = await loadModel(given.model, { ...given, onMessage: console.error });
   if (loaded.spec.latent.kind === "quantized") return checkCodec(loaded);
   const network = planModel(loaded, loaded.data?.summary ?? assumedData(loaded.spec));
   const { kind, shape } = network.input;

@@ -8,16 +8,21 @@ import type { Manifest } from "../../../schemas/manifest.ts";
 import { PIPE } from "../../2-data/stream/bytes.ts";
 import { withConditions } from "../../2-data/stream/conditions.ts";
 import { checkOutput, withOutput } from "../../2-data/stream/output.ts";
-import { arrayShape, modelRows, type RowSource, withSource } from "../../2-data/stream/source.ts";
+import {
+  arrayShape,
+  modelRows,
+  type RowSource,
+  type SourceOptions,
+  withSource,
+} from "../../2-data/stream/source.ts";
 import { formatBytes, formatNumber } from "../../8-report/figures.ts";
-import { announce, type ConditionArguments, readCondition } from "../files.ts";
+import { announce, type ConditionArguments, readCondition, sourceOptions } from "../files.ts";
 import { rowProgress } from "../row-progress.ts";
 
-interface Arguments extends Omit<ConditionArguments, "data">, SizeOptions {
+interface Arguments extends Omit<ConditionArguments, "data">, SizeOptions, SourceOptions {
   bundle: string;
   data: string[];
   out: string;
-  column?: string;
   threads?: number;
 }
 
@@ -45,7 +50,7 @@ function summary(
 }
 
 export async function compressCommand(given: Arguments): Promise<void> {
-  const { out, bytes, maxError, column } = given;
+  const { out, bytes, maxError } = given;
   if (out !== PIPE && extname(out).toLowerCase() !== ".aecz")
     throw new UserError(`${out}: compressed rows are written as .aecz. Change the name's ending.`);
   const model = await load(given.bundle, { threads: given.threads });
@@ -55,7 +60,7 @@ export async function compressCommand(given: Arguments): Promise<void> {
       throw located(given.bundle, error);
     });
     const condition = await readCondition({ ...given, data: given.data[0] }, manifest);
-    await withSource(given.data, { column, input: manifest.input }, async (source) => {
+    await withSource(given.data, sourceOptions(given, manifest.input), async (source) => {
       if (source.rows !== 0) arrayShape(source);
       checkOutput(out, [...source.files, given.labels]);
       const progress = rowProgress("Compressed", source.rows);
