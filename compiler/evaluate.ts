@@ -3,6 +3,7 @@ import type { Device } from "../runtime/engine.ts";
 import { UserError, within } from "../runtime/errors.ts";
 import { nodeSource } from "../runtime/node-source.ts";
 import { type Condition, inputRows, toFloats } from "../runtime/rows.ts";
+import { findColumn } from "../runtime/tables/table.ts";
 import type { Spelling } from "../schemas/table.ts";
 import { sliceRows } from "../schemas/tensor.ts";
 import { type DataSource, sampleNamed } from "./2-data/dataset.ts";
@@ -21,6 +22,8 @@ export interface EvaluateOptions extends MeasureOptions, Spelling {
   condition?: Condition;
   /** Which list column of a Parquet file is the vector, where there are several. */
   column?: string;
+  /** Whether a CSV file's first line names its columns, where its cells do not show it. */
+  header?: boolean;
   device?: Device | "auto";
 }
 
@@ -31,24 +34,23 @@ export async function evaluate(
   options: EvaluateOptions = {},
 ): Promise<Measures> {
   const { manifest } = await openBundle(nodeSource(location));
+  const { input } = manifest;
+  const { column, decimal, dates, header, label } = options;
+  const reading = { column, decimal, dates, header, input, keep: label === undefined ? undefined : [label] };
+  if (label !== undefined && findColumn(input.columns ?? [], label) >= 0)
+    throw new UserError(
+      `${location} was trained on the column "${label}", so its scores give the labels away. Compile it with --ignore ${JSON.stringify(label)}.`,
+    );
   if (manifest.latent.kind === "quantized") {
-    const { input } = manifest;
     const { measureCodec, measuredRows } = await import("./8-report/measures/compression.ts");
     if (options.condition !== undefined) throw new UserError("this model takes no condition. Leave it out.");
-    const [name, { rows }] = await sampleNamed(data, {
-      column: options.column,
-      mostRows: measuredRows,
-      input,
-    });
+    const [name, { rows }] = await sampleNamed(data, { ...reading, mostRows: measuredRows });
     const x = within(name, () => inputRows(rows, input));
     return measureCodec(location, toFloats(sliceRows(x, 0, measuredRows(input.shape[0])), input));
   }
   // A condition for each row would not fit a sample.
   const mostRows = options.condition === undefined ? undefined : () => Infinity;
   return withSubject(location, options.device, async (subject) => {
-    const { input } = subject.model.manifest;
-    const { column, decimal, dates, label } = options;
-    const reading = { column, decimal, dates, input, keep: label === undefined ? undefined : [label] };
     if (label !== undefined && typeof data !== "string")
       throw new UserError("label names a column of a file. Give the file's path.");
     const detection =
