@@ -186,7 +186,7 @@ test("eval gives ROC-AUC and average precision, which match their definitions", 
   expect(
     JSON.parse((await ok("eval model.aec today.csv --label Label --json")).stdout).detection,
   ).toMatchObject({ anomalies: 6, rocAuc: expect.closeTo(1, 2) });
-  expect((await ok("eval model.aec today.csv --label size --normal small")).stdout).toContain("ROC-AUC");
+  expect((await ok("eval model.aec today.csv --label Label --normal 0")).stdout).toContain("ROC-AUC");
   const rows = fc
     .array(fc.tuple(fc.nat(5), fc.nat(1)), { maxLength: 20 })
     .map((some) => [...some, [2, 0], [3, 1]]);
