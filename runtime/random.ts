@@ -23,6 +23,11 @@ export class Random {
 
   /** In (0, 1), on a grid that float32 holds exactly. */
   uniform(): number {
+    return ((this.bits() >>> 9) + 0.5) / 2 ** 23;
+  }
+
+  /** 32 of them, as a signed integer. */
+  bits(): number {
     const state = this.#state;
     const a = state[0];
     const b = state[1];
@@ -33,7 +38,7 @@ export class Random {
     state[1] = b ^ c;
     state[2] = c ^ (b << 9);
     state[3] = (d << 11) | (d >>> 21);
-    return (((((sum << 7) | (sum >>> 25)) + a) >>> 9) + 0.5) / 2 ** 23;
+    return (((sum << 7) | (sum >>> 25)) + a) | 0;
   }
 
   below(limit: number): number {

@@ -63,7 +63,10 @@ export function takeRows<Data extends TensorData>(
   const data =
     memory && memory.length >= length ? (memory.subarray(0, length) as Data) : emptyLike(rows.data, length);
   for (let row = 0; row < indices.length; row++) {
-    data.set(rows.data.subarray(indices[row] * width, (indices[row] + 1) * width), row * width);
+    const [from, to] = [indices[row] * width, row * width];
+    // A view costs as much as copying this many values one by one.
+    if (width > 32) data.set(rows.data.subarray(from, from + width), to);
+    else for (let index = 0; index < width; index++) data[to + index] = rows.data[from + index];
   }
   return { data, shape: [indices.length, ...rowShape] };
 }

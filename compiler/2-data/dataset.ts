@@ -149,7 +149,10 @@ export async function sampleNamed(
   const check = kind === "table" ? undefined : refuseNonFiniteBatch;
   if (typeof source === "string") return [source, await readSample(source, { ...options, check })];
   if (columns && isRecords(source))
-    return ["data", { rows: within("data", () => recordRows(source, columns)), total: source.length }];
+    return [
+      "data",
+      { rows: within("data", () => recordRows(source, columns, options)), total: source.length },
+    ];
   const [name, rows] = await readNamed(source, "images");
   return [name, { rows, total: rows.shape[0] }];
 }

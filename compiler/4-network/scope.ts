@@ -3,6 +3,7 @@ import type { Random } from "../../runtime/random.ts";
 import { type Shape, sameShape } from "../../schemas/tensor.ts";
 import type { Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
+import { pooledNormals } from "./pooled-normals.ts";
 
 /** Validation measures the training objective, with its noise, but runs layers as they are exported. */
 export type Mode = "training" | "validation" | "inference";
@@ -95,7 +96,7 @@ export class Scope {
       throw new UserError("exported graphs hold no randomness. Ask for noise only while `training` is true.");
     }
     return this.#feed(shape, (values, random) =>
-      distribution === "normal" ? random.normals(values) : random.uniforms(values),
+      distribution === "normal" ? pooledNormals(values, random) : random.uniforms(values),
     );
   }
 

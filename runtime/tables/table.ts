@@ -107,7 +107,8 @@ export function recordColumns(
 export function recordRows(
   records: readonly TableRecord[],
   columns: readonly TableColumn[],
+  stated?: Spelling,
 ): Tensor<Float32Array> {
-  const given = recordColumns(records);
+  const given = recordColumns(records, stated);
   return tableReader(columns, given.columns)(given.cells, (row) => `record ${row}`);
 }

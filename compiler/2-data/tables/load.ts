@@ -31,7 +31,7 @@ export async function planColumns(
   spec: DataSpec,
   options: SourceOptions,
 ): Promise<ColumnPlan | undefined> {
-  if (isRecords(data)) return within("data", () => planOf(recordColumns(data), spec));
+  if (isRecords(data)) return within("data", () => planOf(recordColumns(data, options), spec));
   if (typeof data !== "string") return undefined;
   const status = await stat(data).catch(() => undefined);
   if (!status?.isFile() && !status?.isDirectory()) return undefined;
