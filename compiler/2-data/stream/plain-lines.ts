@@ -37,6 +37,7 @@ export function plainLineReader(
   function read(bytes: Buffer, count: number): RowBatch | undefined {
     const data = new Float32Array(count * width);
     const cells = columns.map((): string[] => []);
+    const [words, lastWord] = [new DataView(bytes.buffer, bytes.byteOffset), bytes.length - 4];
     let text: string | undefined;
     for (let row = 0, at = 0; row < count; row++) {
       let hasNumber = false;
@@ -50,9 +51,19 @@ export function plainLineReader(
         for (; (byte - ZERO) >>> 0 < 10; byte = bytes[++at]) digits = 10 * digits + (byte - ZERO);
         const whole = at - first;
         let decimals = 0;
-        if (byte === mark)
-          for (byte = bytes[++at]; (byte - ZERO) >>> 0 < 10; byte = bytes[++at], decimals++)
+        if (byte === mark) {
+          const point = ++at;
+          // Four digits at once, while no byte is below "0" or above "9".
+          for (; at < lastWord; at += 4) {
+            const four = words.getInt32(at, true) ^ 0x30303030;
+            if ((four | (four + 0x06060606)) & 0xf0f0f0f0) break;
+            const pairs = (Math.imul(four, 10) + (four >>> 8)) & 0x00ff00ff;
+            digits = 1e4 * digits + (100 * (pairs & 0xff) + (pairs >>> 16));
+          }
+          for (byte = bytes[at]; (byte - ZERO) >>> 0 < 10; byte = bytes[++at])
             digits = 10 * digits + (byte - ZERO);
+          decimals = at - point;
+        }
         const numberEnd = at;
         while (byte !== separator && byte !== NEWLINE && byte !== RETURN) byte = bytes[++at];
         const end = at;

@@ -1,4 +1,5 @@
 import { UserError } from "../../../runtime/errors.ts";
+import { free } from "../../../runtime/node-free.ts";
 import type { ByteInput } from "./bytes.ts";
 
 /** Small enough that a piece's cells die young. */
@@ -22,18 +23,20 @@ export function textDecoder(): (bytes?: Uint8Array) => string {
   };
 }
 
-/** The bytes in blocks, which end where a line does unless a line is longer than a block. */
+/**
+ * The bytes in blocks, which end where a line does unless a line is longer than a block. Only the last two that were
+ * given can still be read; the others are freed.
+ */
 export async function* lineBlocks({ bytes }: ByteInput): AsyncGenerator<Buffer> {
-  let rest = Buffer.alloc(0);
-  for await (const chunk of bytes.rest()) {
-    rest = Buffer.concat([rest, chunk]);
-    while (rest.length >= BLOCK_BYTES) {
-      const end = rest.lastIndexOf("\n", BLOCK_BYTES - 1) + 1 || BLOCK_BYTES;
-      yield rest.subarray(0, end);
-      rest = rest.subarray(end);
-    }
+  const given: Buffer[] = [];
+  for (let isLast = false; !isLast; ) {
+    const block = Buffer.from((await bytes.peek(BLOCK_BYTES)).buffer);
+    if (given.push(block) > 2) free(given.shift() as Buffer);
+    isLast = block.length < BLOCK_BYTES;
+    const end = isLast ? block.length : block.lastIndexOf("\n") + 1 || BLOCK_BYTES;
+    bytes.skip(end);
+    yield block.subarray(0, end);
   }
-  yield rest;
 }
 
 export function* piecesOf(bytes: Uint8Array): Generator<Uint8Array> {
