@@ -47,7 +47,8 @@ export class Diverged extends AecError {}
 
 /** A call runs as many steps as fit both. Results do not depend on how steps are grouped. */
 const CALL_MILLISECONDS = 200;
-const CALL_BYTES = 2 ** 23;
+/** Each call copies the variables, so it may take several times their size in rows. */
+const CALL_BYTES = { least: 2 ** 23, timesVariables: 5, most: 2 ** 25 };
 /** An epoch's training loss is the mean of this many of its steps, evenly spaced. */
 const MEASURED_STEPS = 64;
 
@@ -60,6 +61,8 @@ function stepRunner(
 ): (epoch: number, position: Position, take: TakeSteps) => Promise<Progress> {
   const { batchSize, epochs } = recipe;
   const started = performance.now();
+  const { least, timesVariables, most } = CALL_BYTES;
+  const callBytes = Math.min(Math.max(least, timesVariables * bytesIn(step.variables)), most);
   let [stepsPerCall, stepsRun] = [2, 0];
   return async (epoch, position, take) => {
     const { step: at, stepsPerEpoch } = position;
@@ -74,7 +77,7 @@ function stepRunner(
     stepsPerCall = Math.ceil(
       count *
         (trainer.callScale ?? 1) *
-        Math.min(CALL_MILLISECONDS / (performance.now() - before), CALL_BYTES / bytesIn(inputs)),
+        Math.min(CALL_MILLISECONDS / (performance.now() - before), callBytes / bytesIn(inputs)),
     );
     position.lossSum = losses.reduce((sum, loss) => sum + loss, position.lossSum);
     position.lossCount += losses.length;
