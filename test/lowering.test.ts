@@ -11,9 +11,12 @@ import { joinProducts } from "../compiler/3-graph/passes/join-products.ts";
 import { optimise } from "../compiler/3-graph/passes/optimise.ts";
 import { bind } from "../compiler/3-graph/passes/rewrite.ts";
 import { convolutionWindow } from "../compiler/3-graph/windows.ts";
+import { pooledNormals } from "../compiler/4-network/pooled-normals.ts";
 import { runOnce } from "../compiler/6-backends/backend.ts";
 import { blockSize, suitsBlocks } from "../compiler/6-backends/onnx/cpu/blocked-convolutions.ts";
+import { lowerTransposedProducts } from "../compiler/6-backends/onnx/cpu/lower-transposed-products.ts";
 import { writeOnnx } from "../compiler/7-export/onnx/writer.ts";
+import { Random } from "../runtime/random.ts";
 import { engine, onnx, tensorflow } from "./support/backends.ts";
 import { expectClose, normals } from "./support/data.ts";
 
@@ -157,6 +160,33 @@ test("a bias inside a widening product gives the same", async () => {
     transposed: ops.add(ops.matmul(x, weights(17, 2), { transposeB: true }), weights(17)),
   };
   expectValues(await runOnce(onnx, graph, inputs), graph, inputs);
+});
+
+test("a wide product of a transposed matrix gives the same, for any batch", async () => {
+  const inputs = { a: normals([5, 3], 1), b: normals([5, 300], 2) };
+  for (const batch of [5, -1]) {
+    const graph = {
+      y: ops.matmul(ops.input("a", [batch, 3]), ops.input("b", [batch, 300]), { transposeA: true }),
+    };
+    expect(howMany(lowerTransposedProducts(graph), "transpose", `1,3,${batch}`)).toBe(1);
+    expectValues(await runOnce(onnx, graph, inputs), graph, inputs);
+  }
+});
+
+test("pooled noise is standard normal, and its neighbours are unrelated", () => {
+  const values = new Float32Array(200_001);
+  pooledNormals(values, new Random(1));
+  const mean = (term) =>
+    values.reduce((sum, value, at) => sum + term(value, values.at(at - 1)), 0) / values.length;
+  const moments = [
+    mean((x) => x),
+    mean((x) => x * x),
+    mean((x) => x ** 4) / 3,
+    mean((x, y) => x * y),
+    mean((x) => Number(x < 1)),
+  ];
+  expect(moments).toEqual([0, 1, 1, 0, 0.8413].map((moment) => expect.closeTo(moment, 1.4)));
+  expect(values.includes(0)).toBe(false);
 });
 
 test.skipIf(!tensorflow)("tfjs gives the gradient of a strided filter of one cell", async () => {

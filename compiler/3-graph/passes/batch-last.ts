@@ -12,7 +12,7 @@ function isRows({ shape, dtype }: Node): boolean {
 }
 
 /** Through a third axis, since onnxruntime would push a bare transpose past the ops that follow, and undo the gain. */
-function transposed(x: Node): Node {
+export function transposed(x: Node): Node {
   const [rows, columns] = [1, 1, ...x.shape].slice(-2);
   if (rows === 1 || columns === 1) return ops.reshape(x, [columns, rows]);
   return ops.reshape(ops.transpose(ops.reshape(x, [1, rows, columns]), [0, 2, 1]), [columns, rows]);

@@ -13,6 +13,7 @@ import { blockedTranslations, blockSize, suitsBlocks } from "./blocked-convoluti
 import { fuseForCpu } from "./fuse.ts";
 import { lowerBiases } from "./lower-biases.ts";
 import { lowerSums } from "./lower-sums.ts";
+import { lowerTransposedProducts } from "./lower-transposed-products.ts";
 import { withOptionalLastOutput } from "./optional-output.ts";
 import { widenBroadcasts } from "./widen-broadcasts.ts";
 
@@ -29,6 +30,7 @@ function prepare(graph: Graph, block?: number): Graph {
     joinProducts,
     lowerSums,
     lowerBiases,
+    lowerTransposedProducts,
     widenBroadcasts,
     optimise,
   ];
