@@ -10,23 +10,34 @@ export interface Distinct {
   copies: Tensor;
 }
 
-/** A row of so few categories tells of no one, and how often it occurs is all that there is to learn. */
-const FEW_CATEGORIES = 4;
+const COARSE = { columns: 8, values: 20, alwaysFew: 8 };
 
-export function distinctRows({ input: { columns }, rows: all }: Dataset, rows: Int32Array): Distinct {
-  const isCoarse =
-    columns &&
-    columns.length <= FEW_CATEGORIES &&
-    columns.every(({ kind }) => kind === "category" || kind === "boolean");
+/**
+ * Rows of a few columns with a few values each are patterns, not anyone's record, and how often each occurs is most of
+ * what there is to learn. A number that tells most of the distinct `rows` apart is not of that kind.
+ */
+function isCoarse({ input: { columns }, rows: { data } }: Dataset, rows: number[]): boolean {
+  if (!columns || columns.length > COARSE.columns) return false;
+  const most = Math.min(COARSE.values, Math.max(COARSE.alwaysFew, rows.length / 2));
+  return columns.every(
+    ({ kind }, column) =>
+      kind === "category" || new Set(rows.map((row) => data[row * columns.length + column])).size <= most,
+  );
+}
+
+export function distinctRows(dataset: Dataset, rows: Int32Array): Distinct {
   const sets = new Map<string, { first: number; copies: number }>();
   for (const row of rows) {
-    const key = isCoarse ? String(row) : hash("sha256", bytesOf(sliceRows(all, row, row + 1).data));
+    const key = hash("sha256", bytesOf(sliceRows(dataset.rows, row, row + 1).data));
     const set = sets.get(key) ?? { first: row, copies: 0 };
     set.copies++;
     sets.set(key, set);
   }
+  const firsts = Array.from(sets.values(), ({ first }) => first);
+  if (isCoarse(dataset, firsts))
+    return { rows, copies: { data: new Float32Array(rows.length).fill(1), shape: [rows.length, 1] } };
   return {
-    rows: Int32Array.from(sets.values(), ({ first }) => first),
+    rows: Int32Array.from(firsts),
     copies: { data: Float32Array.from(sets.values(), ({ copies }) => copies), shape: [sets.size, 1] },
   };
 }

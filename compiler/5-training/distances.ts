@@ -19,7 +19,7 @@ import {
 import { type Job, overRows } from "./job.ts";
 import { fitPrototypes, tracePrototypes } from "./prototypes.ts";
 
-const ROWS_PER_COMPONENT = 25;
+const [ROWS_PER_COMPONENT, DISTINCT_PER_COMPONENT] = [25, 10];
 /** The least variance in any direction, for standardised values and for those in 0..1. */
 const RIDGE = { standard: 0.1, unit: 0.01 };
 /** Of that, for the mixture, whose components each fit more rows than a neighbourhood does. */
@@ -83,7 +83,12 @@ export async function fitDistances(
   const [subspace, projection] = await view("features", features);
   const [wideSubspace, wideProjection] =
     unsquashed === features ? [subspace, projection] : await view("unsquashed", unsquashed);
-  const size = Math.max(1, Math.min(components, Math.floor(subspace.points.shape[0] / ROWS_PER_COMPONENT)));
+  const [points] = subspace.points.shape;
+  const room = Math.min(
+    points / DISTINCT_PER_COMPONENT,
+    (points * fitted.length) / distinct.rows.length / ROWS_PER_COMPONENT,
+  );
+  const size = Math.max(1, Math.min(components, Math.floor(room)));
   const gaussian = stored("gaussian", await fitDensity(subspace, distinct.copies, 1, ridge, random, backend));
   const mixture = stored(
     "mixture",

@@ -94,13 +94,16 @@ export function recordCells(records: readonly TableRecord[], names: readonly str
   return cells;
 }
 
+/** The text of `categories` says nothing of how numbers are spelt. */
 export function recordColumns(
   records: readonly TableRecord[],
   stated: Spelling = {},
+  categories: readonly string[] = [],
 ): { columns: Column[]; cells: unknown[][] } {
   const names = recordKeys(records);
   const cells = recordCells(records, names);
-  const found = spellings(cells, stated, (texts, others) => pointUnlessCommas(texts, others) ?? ".");
+  const telling = cells.map((list, index) => (categories.includes(keyOf(names[index])) ? [] : list));
+  const found = spellings(telling, stated, (texts, others) => pointUnlessCommas(texts, others) ?? ".");
   return { columns: names.map((name, index) => ({ name, type: "string", ...found[index] })), cells };
 }
 
@@ -109,6 +112,7 @@ export function recordRows(
   columns: readonly TableColumn[],
   stated?: Spelling,
 ): Tensor<Float32Array> {
-  const given = recordColumns(records, stated);
+  const categories = columns.flatMap(({ name, kind }) => (kind === "category" ? keyOf(name) : []));
+  const given = recordColumns(records, stated, categories);
   return tableReader(columns, given.columns)(given.cells, (row) => `record ${row}`);
 }

@@ -36,6 +36,11 @@ test.each([
   ["population", (row) => 1000 + 50 * row * row, "number"],
   ["zip", (row) => ["02134", "10001", "94105"][row % 3], "category"],
   ["qty", (row) => ["unknown", "pending", "#VALUE!"][row % 25] ?? 1 + (row % 8), "number"],
+  ["chromosome", (row) => ["X", "Y", "MT"][row % 25] ?? row % 25, "category"],
+  ["built", (row) => (row === 9 ? "1990-95" : 1900 + random.below(100)), "number"],
+  ["SSN", () => random.below(250), "number"],
+  ["minutes_on_phone", () => 1000 + random.below(500), "number"],
+  ["Reynolds number", () => random.below(1e9), "number"],
   ["grade", (row) => "12345ABC"[row % 8], "category"],
   ["department", (row) => `Sales and Customer Care ${"ABCDEFGHIJKLMNOPQRSTUVWXY"[row % 25]}`, "category"],
   ["contact", (row) => `person${row % 20}@example.org`, "e-mail addresses"],
@@ -72,6 +77,25 @@ test("a gross fault, a changed constant and a third answer are each flagged, and
   expect(reasons[0]).toMatch(/^total is 1000000, expected \d{2,3}(\.\d+)?$/);
   expect(reasons[1]).toMatch(/^year is 2042, expected 2024(\.\d)?$/);
   expect(reasons[2]).toMatch(/^paid is a rare or new value/);
+});
+
+test("a table of a few patterns learns how often each occurs, and its categories spell no number", async () => {
+  const order = () => ({
+    qty: 1 + random.below(4),
+    price: [9.99, 49.99][random.below(2)],
+    by: ["1,2", "A", "B"][random.below(3)],
+  });
+  await api.compile(api.anomalyDetector(), { data: range(2500).map(order), out: path("few.aec") });
+  const model = await load(path("few.aec"));
+  const { anomaly, reasons } = await model.score([
+    { qty: 1, price: 29.99, by: "A" },
+    { qty: 1, price: "4,500", by: "1,2" },
+  ]);
+  expect([...anomaly]).toEqual([1, 1]);
+  expect(reasons).toEqual([
+    expect.stringMatching(/^price is 29.99/),
+    expect.stringMatching(/^price is 4500/),
+  ]);
 });
 
 test("rows that repeat are not kept in a prototype, a Gaussian or the prior", async () => {

@@ -36,7 +36,9 @@ describe("the first line", () => {
   test.each([
     ["400,450,500,550", floats],
     ["2023,2022,2021,2020", floats],
-    ["400.5,402.1,407.3,411.9", floats],
+    ["400.5,402.1,407.3,411.9,413.2,418.4,420.1,425.7", (row) => [...floats(row), ...floats(row + 1)]],
+    ["name,2024-03-01,2024-03-02", (row) => [`N${row}`, "present", ["present", "absent"][row % 2]]],
+    ["male,smoker", (row) => ["male", ["smoker", ""][row % 2]]],
     ["0,1,2,3", floats],
     ["country,2020", (row) => [`Land ${"ab"[row % 2]}`, floats(row)[0]]],
     ["name,colour", (row) => [`N${row}`, ["red", "blue"][row % 2]]],
@@ -67,6 +69,12 @@ describe("the first line", () => {
     expect(await count({ input: numbers("column 1", "column 2") })).toBe(21);
     write("model.ts", 'import { embedding } from "aec-onnx";\nexport default embedding();');
     expect((await ok("check model.ts --data table.txt --header no")).stdout).toContain("(21 rows)");
+  });
+
+  test("a strange first row is not taken for names", async () => {
+    const text = `400.5,402.1,407.3,411.9\n${lines(floats)}`;
+    await expect(readText(text)).rejects.toThrow("may be a row or the columns' names");
+    expect((await readText(text, { input: { shape: [4] } })).values).toHaveLength(21 * 4);
   });
 
   test("one name over decimal commas is one column", async () => {

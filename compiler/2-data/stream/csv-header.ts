@@ -32,16 +32,22 @@ function numberOf(text: string): number {
   return readWithMark(text, ".") || readWithMark(text, ",");
 }
 
-/** A word over numbers or dates, or a date over numbers. */
+/** A word over numbers or dates, a date over numbers, or either over nothing but words. */
 function isName({ text, below }: Top): boolean {
   const isMostly = (holds: (text: string) => boolean): boolean =>
     below.filter(holds).length > 0.8 * below.length;
-  return !isNumber(text) && (isMostly(isNumber) || (!isDate(text) && isMostly(isDate)));
+  const isWord = (cell: string): boolean => !isNumber(cell) && !isDate(cell);
+  if (isWord(text)) return isMostly(isNumber) || isMostly(isDate);
+  return (
+    (!isNumber(text) && isMostly(isNumber)) ||
+    (below.length >= FEWEST_ROWS && below.every((cell) => !/\d/.test(cell)))
+  );
 }
 
-/** A date, or a category that comes again. */
+/** A date, or a category that comes again among others. A ticked box is exported as its column's name. */
 function isValue({ text, below }: Top): boolean {
-  return !isNumber(text) && (isDate(text) || below.filter((other) => other === text).length > 1);
+  const again = below.filter((other) => other === text).length;
+  return !isNumber(text) && (isDate(text) || (again > 1 && again < below.length));
 }
 
 /** A number far outside those below it, or the only one without a fraction. */
@@ -60,13 +66,14 @@ function signsOfNames(tops: Top[], hasCorner: boolean): number {
   const steps = numbers.slice(1).map((value, index) => value - numbers[index]);
   const isEven = steps.every((step) => Math.abs(step / steps[0] - 1) < 1e-6);
   const counts = isEven && steps[0] === 1;
-  // As pandas numbers columns, or too long a run for chance.
-  if (counts && numbers.length >= (numbers[0] === 0 ? 3 : 5)) return 2;
+  // As pandas or a person numbers columns, or too long a run for chance.
+  if (counts && numbers.length >= ([hasCorner ? 2 : 3, 4][numbers[0]] ?? 5)) return 2;
   if (tops.some(isValue) || new Set(numbers).size < numbers.length) return 0;
 
   const isOrdered = steps.every((step) => step * steps[0] > 0);
   const areOdd = numeric.filter(isOdd).length > numeric.length / 2;
-  const isSeries = counts || (areOdd ? isOrdered && numbers.length >= 3 : isEven && numbers.length >= 4);
+  const isRun = areOdd ? numbers.length >= 3 : numbers.length >= 4 && steps[0] > 0;
+  const isSeries = counts || (isEven && isRun) || (areOdd && isOrdered && numbers.length >= 8);
   // An id usually has a digit.
   const hasLabel = hasCorner || tops.some(({ text, below }) => !/\d/.test(text) && !below.includes(text));
   const isLabelled = hasLabel && (areOdd || (isOrdered && numbers.every(Number.isInteger)));
@@ -85,18 +92,27 @@ export function headerByModel(line: string[], columns: ReadonlyArray<{ name: str
   return columns.every(({ name }) => /^column \d+$/.test(name)) ? false : undefined;
 }
 
-/** It refuses to guess from a single sign. */
-export function guessHeader(line: string[], body: string[][], notes: string[]): boolean {
+function opening(line: string[]): string {
+  return JSON.stringify(line.join(", ").slice(0, 40));
+}
+
+/** From a single sign it refuses to guess, unless the model `hasNoNames`: its files had no header before. */
+export function guessHeader(line: string[], body: string[][], hasNoNames: boolean): boolean {
   const tops = topsOf(line, body);
   if (tops.some(isName)) return true;
   if (!tops.some(({ text }) => isNumber(text))) return tops.filter(isValue).length < tops.length / 2;
   const signs = signsOfNames(tops, line[0].trim() === "");
-  const start = JSON.stringify(line.join(", ").slice(0, 40));
-  if (signs === 1)
+  if (signs === 1 && !hasNoNames)
     throw new UserError(
-      `the first line, ${start}, may be a row or the columns' names. Say which, with --header yes or no.`,
+      `the first line, ${opening(line)}, may be a row or the columns' names. Say which, with --header yes or no.`,
     );
-  if (signs > 1)
-    notes.push(`the first line, ${start}, is taken as the columns' names. If it is a row, add --header no.`);
   return signs > 1;
+}
+
+/** What to tell of a header that no option stated, if it could be a row. */
+export function headerNote(line: string[], body: string[][]): string[] {
+  const tops = topsOf(line, body);
+  return tops.some(isName) || !tops.some(({ text }) => isNumber(text))
+    ? []
+    : [`the first line, ${opening(line)}, is taken as the columns' names. If it is a row, add --header no.`];
 }

@@ -12,7 +12,7 @@ import {
 import type { Column } from "../../../schemas/columns.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
 import type { Spelling } from "../../../schemas/table.ts";
-import { fitsRows, guessHeader, headerByModel, numberedName } from "./csv-header.ts";
+import { fitsRows, guessHeader, headerByModel, headerNote, numberedName } from "./csv-header.ts";
 
 /** These override what the cells suggest. */
 export interface CsvOptions extends Spelling {
@@ -127,9 +127,13 @@ export function csvLayout(head: string, isWhole: boolean, options: CsvOptions): 
     );
   const body = rows.slice(start + 1);
   // Unless R's quotes show otherwise, one cell more between commas is likelier a comma inside a value.
-  const isShort = (delimiter !== "," || head.startsWith('"')) && hasRowNames(rows[start], body);
+  const isShort =
+    (head.startsWith('"') || (delimiter !== "," && body.filter((row) => !isBlank(row)).length > 1)) &&
+    hasRowNames(rows[start], body);
   const line = isShort ? ["", ...rows[start]] : rows[start];
-  const hasHeader = statedFor(line) ?? guessHeader(line, body, notes);
+  const hasHeader =
+    statedFor(line) ?? guessHeader(line, body, !!options.input?.shape && !options.input.columns);
+  if (hasHeader && !options.header) notes.push(...headerNote(line, body));
   const isRow = (row: string[]): boolean => isBlank(row) || (row.length === width && fitsRows(row, body));
   if (!hasHeader) start = rows.slice(0, start).findLastIndex((row) => !isRow(row)) + 1;
 

@@ -11,8 +11,7 @@ export type Reading = { name: string; missing: number } & ({ column: TableColumn
 
 /** Rarer values share one class. A value that is seen once stays out too: it could identify a row. */
 const MOST_CATEGORIES = 100;
-/** Digits that are no quantity. */
-const CODE_NAME = /(^|[\s_.-])(zip|(zip|post|postal)[\s_.-]?code|(tele)?phone|ssn)$/i;
+const CODE_NAME = /^(zip|(tele)?phone|ssn)$|(zip|post|postal)[\s_.-]?code$/i;
 /** 2012-13. Earlier seasons look like months. */
 const SEASON = /^\d{4}-(00|1[3-9]|[2-9]\d)$/;
 
@@ -29,27 +28,38 @@ function counted(texts: Iterable<[string, number]>, key: (text: string) => strin
 
 /**
  * Whether the cells that `belongs` accepts are the column's real content, so that the others are strays to report. Many
- * different words among numbers are codes; a few words, even common ones, stand for a missing number.
+ * different words among numbers are codes, as are X, Y and MT; a few words, even common ones, stand for a missing number.
  */
 function mostlyBelong(counts: Counts, belongs: (text: string) => boolean): boolean {
   const strays = counts.filter(([text]) => !belongs(text));
   const share = total(strays) / total(counts);
-  if (strays.length > 10) return share <= 0.1;
+  const areFew =
+    strays.length <= 2 || (strays.length <= 10 && share < 0.5 && strays.some(([text]) => text.length > 3));
   return (
-    share < (strays.length <= 2 ? 0.5 : 0.25) ||
-    counts.length - strays.length >= Math.max(10, 3 * strays.length)
+    share <= 0.1 ||
+    (areFew && (share < (strays.length <= 2 ? 0.5 : 0.25) || counts.length - strays.length >= 10))
+  );
+}
+
+/** Digits that are no quantity. A spreadsheet may have taken a postcode's first zeros. */
+function isCode(name: string, counts: Counts): boolean {
+  return (
+    CODE_NAME.test(name) &&
+    counts.every(([text]) => /^\d{3}/.test(text)) &&
+    counts.some(([text]) => /^\d{4,}$/.test(text))
   );
 }
 
 function kindOf(source: Column, cells: readonly unknown[], counts: Counts): ColumnKind {
   if (isDateType(source) || cells.some((cell) => cell instanceof Date)) return "date";
-  if (CODE_NAME.test(source.name) || counts.some(([text]) => SEASON.test(text))) return "category";
+  if (isCode(source.name, counts)) return "category";
   if (mostlyBelong(counts, (text) => Number.isFinite(Number(text)) || isNumber(text))) return "number";
   if (
     counts.every(([text]) => !Number.isNaN(readBoolean(text))) &&
     !counts.every(([text]) => /^[fn]$/i.test(text))
   )
     return "boolean";
+  if (counts.some(([text]) => SEASON.test(text))) return "category";
   return mostlyBelong(
     counts,
     (text) => !Number.isNaN(readInOrder(text, "dmy")) || !Number.isNaN(readInOrder(text, "mdy")),

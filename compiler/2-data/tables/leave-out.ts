@@ -73,8 +73,10 @@ function isSerial(name: string, counts: Counts, values: number[]): boolean {
   if (distinct < present || distinct < 10) return false;
   // n draws from a range of whole numbers hold n² / (2 · range) ties, or more if some numbers are likelier.
   const ties = values.length ** 2 / (2 * (Math.max(...values) - Math.min(...values) + 1));
-  const isNumbered = SERIAL_NAME.test(name) || (name === "column 1" && steps.every((step) => step >= 0));
-  return counting > 0.9 || ties >= EXPECTED_TIES || isNumbered;
+  const isIndex = /^unnamed/i.test(name) || (name === "column 1" && steps.every((step) => step >= 0));
+  const isIssued =
+    SERIAL_NAME.test(name) && counts.every(([text]) => text.length === Math.max(8, counts[0][0].length));
+  return counting > 0.9 || ties >= EXPECTED_TIES || isIndex || isIssued;
 }
 
 /** `values` are those of the first cells that are not missing, in order. */
