@@ -85,8 +85,9 @@ async function fitAndMeasure(job: Job, autoencoder: Autoencoder): Promise<Measur
     const measured = await fitDistances(job, autoencoder, fitted);
     return { ...measured, seen: await overRows(job, measured.distances, measured.weights, held) };
   };
-  // The scaling's mean and that of all rows would together give the mean of those held out.
-  if (count > Math.min(SMALL.rows, SMALL.values / width) || validation.length < FEWEST_ROWS) {
+  const isSmall = count <= Math.min(SMALL.rows, SMALL.values / width);
+  // The scaling's mean and that of all rows together give the mean of those held out, which must hide each.
+  if (!isSmall || validation.length < FEWEST_ROWS) {
     return fitAndSee(trainingSample(job, Math.min(MOST_ROWS, MOST_VALUES / width)), validation);
   }
   const halves = [

@@ -62,6 +62,11 @@ export function readInOrder(text: string, order: Order): number {
   return exists ? (date.getTime() + millisecondsOf(time)) / DAY_MILLISECONDS : Number.NaN;
 }
 
+/** In either order. */
+export function isDate(text: string): boolean {
+  return !Number.isNaN(readInOrder(text, "dmy")) || !Number.isNaN(readInOrder(text, "mdy"));
+}
+
 /** NaN if it is no date. Where the order is not known, the text must settle it. */
 export function readDate(text: string, { dates }: Spelling): number {
   if (dates || /^\d{4}/.test(text)) return readInOrder(text, dates ?? "dmy");

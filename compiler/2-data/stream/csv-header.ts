@@ -1,7 +1,7 @@
 // Whether a delimited file's first line names its columns or is a row.
 import { UserError } from "../../../runtime/errors.ts";
 import { keyOf, textOf } from "../../../runtime/tables/cells.ts";
-import { readInOrder } from "../../../runtime/tables/dates.ts";
+import { isDate } from "../../../runtime/tables/dates.ts";
 import { isNumber, readWithMark } from "../../../runtime/tables/numbers.ts";
 
 /** A cell of the line, and those below it that are not missing. */
@@ -22,10 +22,6 @@ function topsOf(line: string[], body: string[][]): Top[] {
     const text = textOf(cell);
     return text === undefined ? [] : { text, below: rows.flatMap((row) => textOf(row[column]) ?? []) };
   });
-}
-
-function isDate(text: string): boolean {
-  return !Number.isNaN(readInOrder(text, "dmy")) || !Number.isNaN(readInOrder(text, "mdy"));
 }
 
 function numberOf(text: string): number {

@@ -1,6 +1,6 @@
 // What kind of thing a column holds, judged from a sample of its cells.
 import { categoryKey, cellReader, isDateType, readBoolean, textOf } from "../../../runtime/tables/cells.ts";
-import { readInOrder } from "../../../runtime/tables/dates.ts";
+import { isDate } from "../../../runtime/tables/dates.ts";
 import { isNumber } from "../../../runtime/tables/numbers.ts";
 import type { Column } from "../../../schemas/columns.ts";
 import type { ColumnKind, TableColumn } from "../../../schemas/table.ts";
@@ -33,12 +33,10 @@ function counted(texts: Iterable<[string, number]>, key: (text: string) => strin
 function mostlyBelong(counts: Counts, belongs: (text: string) => boolean): boolean {
   const strays = counts.filter(([text]) => !belongs(text));
   const share = total(strays) / total(counts);
-  const areFew =
-    strays.length <= 2 || (strays.length <= 10 && share < 0.5 && strays.some(([text]) => text.length > 3));
-  return (
-    share <= 0.1 ||
-    (areFew && (share < (strays.length <= 2 ? 0.5 : 0.25) || counts.length - strays.length >= 10))
-  );
+  const isVaried = counts.length - strays.length >= 10;
+  if (strays.length <= 2) return share < 0.5 || isVaried;
+  const areWords = strays.length <= 10 && strays.some(([text]) => text.length > 3);
+  return share <= 0.1 || (areWords && share < (isVaried ? 0.5 : 0.25));
 }
 
 /** Digits that are no quantity. A spreadsheet may have taken a postcode's first zeros. */
@@ -60,12 +58,7 @@ function kindOf(source: Column, cells: readonly unknown[], counts: Counts): Colu
   )
     return "boolean";
   if (counts.some(([text]) => SEASON.test(text))) return "category";
-  return mostlyBelong(
-    counts,
-    (text) => !Number.isNaN(readInOrder(text, "dmy")) || !Number.isNaN(readInOrder(text, "mdy")),
-  )
-    ? "date"
-    : "category";
+  return mostlyBelong(counts, isDate) ? "date" : "category";
 }
 
 /** Unreadable cells are reported later. */
