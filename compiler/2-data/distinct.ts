@@ -1,11 +1,12 @@
 // A mean of eight rows hides them only if they differ, so what a bundle keeps of small groups is taken over distinct rows.
+// What it keeps of the whole counts every copy: two means of the whole that differed by one copy would give that row away.
 import { hash } from "node:crypto";
 import { bytesOf, sliceRows, type Tensor } from "../../schemas/tensor.ts";
 import type { Dataset } from "./dataset.ts";
 
 export interface Distinct {
-  /** The first of each set of equal rows. */
-  rows: Int32Array;
+  /** Of the first of each set of equal rows, among the rows that were given. */
+  places: Int32Array;
   /** `[rows, 1]`: the size of each set. */
   copies: Tensor;
 }
@@ -27,17 +28,25 @@ function isCoarse({ input: { columns }, rows: { data } }: Dataset, rows: number[
 
 export function distinctRows(dataset: Dataset, rows: Int32Array): Distinct {
   const sets = new Map<string, { first: number; copies: number }>();
-  for (const row of rows) {
+  for (const [place, row] of rows.entries()) {
     const key = hash("sha256", bytesOf(sliceRows(dataset.rows, row, row + 1).data));
-    const set = sets.get(key) ?? { first: row, copies: 0 };
+    const set = sets.get(key) ?? { first: place, copies: 0 };
     set.copies++;
     sets.set(key, set);
   }
-  const firsts = Array.from(sets.values(), ({ first }) => first);
-  if (isCoarse(dataset, firsts))
-    return { rows, copies: { data: new Float32Array(rows.length).fill(1), shape: [rows.length, 1] } };
+  const places = Int32Array.from(sets.values(), ({ first }) => first);
+  if (
+    isCoarse(
+      dataset,
+      Array.from(places, (place) => rows[place]),
+    )
+  )
+    return {
+      places: rows.map((_, place) => place),
+      copies: { data: new Float32Array(rows.length).fill(1), shape: [rows.length, 1] },
+    };
   return {
-    rows: Int32Array.from(firsts),
+    places,
     copies: { data: Float32Array.from(sets.values(), ({ copies }) => copies), shape: [sets.size, 1] },
   };
 }

@@ -1,7 +1,8 @@
 // Gaussians as measures of strangeness: the whitened errors of linear autoencoders, in the rows' principal subspace.
 import { inverse, Matrix } from "ml-matrix";
 import type { Random } from "../../runtime/random.ts";
-import { range, sliceRows, type Tensor, type Tensors } from "../../schemas/tensor.ts";
+import { range, sliceRows, type Tensor, type Tensors, takeRows } from "../../schemas/tensor.ts";
+import type { Distinct } from "../2-data/distinct.ts";
 import type { Graph, Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
 import { type Backend, runOnce } from "../6-backends/backend.ts";
@@ -24,47 +25,47 @@ const LEAST_SURPRISE = 0.01;
 
 export interface Subspace {
   pca: Pca;
-  /** The coordinates of the first rows. */
+  /** The coordinates of the first distinct rows. */
   points: Tensor;
+  copies: Tensor;
   /** The mean variance of a direction outside it. */
   leftOver: number;
 }
 
-export async function fitSubspace(rows: Tensor<Float32Array>, backend: Backend): Promise<Subspace> {
+export async function fitSubspace(
+  rows: Tensor<Float32Array>,
+  { places, copies }: Distinct,
+  backend: Backend,
+): Promise<Subspace> {
   const pca = await principalComponents(rows, MOST_DIRECTIONS, backend);
   const [rank, width] = pca.basis.shape;
-  const { scores, error } = await project(
-    sliceRows(rows, 0, Math.floor(MOST_COORDINATES / rank)),
+  const first = places.subarray(0, Math.floor(MOST_COORDINATES / rank));
+  const { scores, error } = await project(takeRows(rows, first), pca, backend);
+  return {
     pca,
-    backend,
-  );
-  return { pca, points: scores, leftOver: error / Math.max(1, width - rank) };
+    points: scores,
+    copies: sliceRows(copies, 0, first.length),
+    leftOver: error / Math.max(1, width - rank),
+  };
 }
 
 /** `ridge` is the least variance in any direction. */
 export async function fitDensity(
-  { pca, points, leftOver }: Subspace,
-  copies: Tensor,
+  { pca, points, copies, leftOver }: Subspace,
   size: number,
   ridge: number,
   random: Random,
   backend: Backend,
 ): Promise<Tensors> {
   const clusters = await kMeans(points, size, random, backend);
-  const components = await fitGaussians(
-    points,
-    sliceRows(copies, 0, points.shape[0]),
-    clusters,
-    ridge,
-    backend,
-  );
+  const components = await fitGaussians(points, copies, clusters, ridge, backend);
   const outside = 1 / (ridge + leftOver);
   return { ...densityForms(components, outside), ...explanationTensors(components, pca, outside) };
 }
 
 /** One Gaussian for the rows nearest to each k-means centre. Unlike a mixture's they overlap, and leave no seams. */
 export async function fitNeighbourhoods(
-  { points, leftOver }: Subspace,
+  { points, copies, leftOver }: Subspace,
   ridge: number,
   random: Random,
   backend: Backend,
@@ -86,7 +87,14 @@ export async function fitNeighbourhoods(
     if (kept.every((other) => neighbours - shared.data[index * size + other] >= FEWEST_APART))
       kept.push(index);
   const members = (u: Node): Node => ops.transpose(ops.gather(masks(u), Int32Array.from(kept)));
-  return densityForms(await gaussiansOf(points, members, ridge, backend), 1 / (ridge + leftOver));
+  const gaussians = await gaussiansOf(
+    points,
+    members,
+    ridge,
+    backend,
+    neighbours === count ? copies : undefined,
+  );
+  return densityForms(gaussians, 1 / (ridge + leftOver));
 }
 
 /** Every i ≤ j below `size`. */

@@ -1,7 +1,7 @@
 // A detector measures five squared distances, since each alone misses a kind of anomaly.
 import { Random } from "../../runtime/random.ts";
 import type { FloatTensors } from "../../schemas/safetensors.ts";
-import { mapValues, type Tensors } from "../../schemas/tensor.ts";
+import { mapValues, type Tensors, takeRows } from "../../schemas/tensor.ts";
 import { distinctRows } from "../2-data/distinct.ts";
 import type { Graph, Node } from "../3-graph/ir.ts";
 import * as ops from "../3-graph/ops.ts";
@@ -67,7 +67,7 @@ export async function fitDistances(
   // Squashing a heavy tail shows its bulk and hides its far end, so the neighbourhoods see the rows without that.
   const unsquashed = network.table?.unsquashed(features) ?? features;
   const distinct = distinctRows(job.dataset, fitted);
-  const rows = (await overRows(job, { features, unsquashed }, weights, distinct.rows)) as FloatTensors;
+  const rows = (await overRows(job, { features, unsquashed }, weights, fitted)) as FloatTensors;
   const stored = (name: string, tensors: Tensors): Graph =>
     mapValues(tensors, (tensor, part) => {
       weights[`${name}.${part}`] = tensor;
@@ -76,7 +76,7 @@ export async function fitDistances(
   const random = new Random(network.spec.train.seed, "detector");
   const ridge = network.inUnitRange ? RIDGE.unit : RIDGE.standard;
   const view = async (name: "features" | "unsquashed", values: Node): Promise<[Subspace, Projection]> => {
-    const subspace = await fitSubspace(rows[name], backend);
+    const subspace = await fitSubspace(rows[name], distinct, backend);
     const { centre, basis } = subspace.pca;
     return [subspace, traceProjection(values, stored(name, { centre, basis }))];
   };
@@ -86,19 +86,22 @@ export async function fitDistances(
   const [points] = subspace.points.shape;
   const room = Math.min(
     points / DISTINCT_PER_COMPONENT,
-    (points * fitted.length) / distinct.rows.length / ROWS_PER_COMPONENT,
+    (points * fitted.length) / distinct.places.length / ROWS_PER_COMPONENT,
   );
   const size = Math.max(1, Math.min(components, Math.floor(room)));
-  const gaussian = stored("gaussian", await fitDensity(subspace, distinct.copies, 1, ridge, random, backend));
+  const gaussian = stored("gaussian", await fitDensity(subspace, 1, ridge, random, backend));
   const mixture = stored(
     "mixture",
-    await fitDensity(subspace, distinct.copies, size, MIXTURE_RIDGE_SHARE * ridge, random, backend),
+    await fitDensity(subspace, size, MIXTURE_RIDGE_SHARE * ridge, random, backend),
   );
   const neighbourhoods = stored(
     "neighbourhoods",
     await fitNeighbourhoods(wideSubspace, ridge, random, backend),
   );
-  const prototypes = stored("prototypes", await fitPrototypes(rows.features, random, backend));
+  const prototypes = stored(
+    "prototypes",
+    await fitPrototypes(takeRows(rows.features, distinct.places), random, backend),
+  );
   return {
     distances: {
       prototype: tracePrototypes(features, prototypes),

@@ -148,11 +148,11 @@ export async function train(job: Job): Promise<Trained> {
     };
   }
   const sample = trainingSample(job, Math.min(MIXTURE_ROWS, MIXTURE_VALUES / width));
-  const { rows, copies } = distinctRows(job.dataset, sample);
-  const { code } = await overRows(job, { code: graphs.diagnostics.code }, weights, rows);
+
+  const { code } = await overRows(job, { code: graphs.diagnostics.code }, weights, sample);
   const mixture = await fitMixture(
     code as Tensor<Float32Array>,
-    copies,
+    distinctRows(job.dataset, sample),
     new Random(network.spec.train.seed, "mixture"),
     backend,
   );

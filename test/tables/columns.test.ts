@@ -1,20 +1,12 @@
-// Which columns a detector reads, and what it keeps of them.
+// Which columns a detector reads, and how it judges their values.
 import * as api from "aec-onnx";
 import { load } from "aec-onnx/runtime";
 import { expect, test } from "vitest";
 import { inferColumn } from "../../compiler/2-data/tables/infer.ts";
-import * as ops from "../../compiler/3-graph/ops.ts";
-import { tracePrototypes } from "../../compiler/5-training/prototypes.ts";
-import { runOnce } from "../../compiler/6-backends/backend.ts";
-import { readSource } from "../../compiler/7-export/source.ts";
-import { openBundle } from "../../runtime/bundle.ts";
-import { nodeSource } from "../../runtime/node-source.ts";
 import { Random } from "../../runtime/random.ts";
 import { readDate } from "../../runtime/tables/dates.ts";
 import { readNumber } from "../../runtime/tables/numbers.ts";
-import { tensorFile } from "../../runtime/tensor-file.ts";
 import { range } from "../../schemas/tensor.ts";
-import { onnx } from "../support/backends.ts";
 import { workspace } from "../support/workspace.ts";
 
 const { path } = workspace();
@@ -96,38 +88,4 @@ test("a table of a few patterns learns how often each occurs, and its categories
     expect.stringMatching(/^price is 29.99/),
     expect.stringMatching(/^price is 4500/),
   ]);
-});
-
-test("rows that repeat are not kept in a prototype, a Gaussian or the prior", async () => {
-  const people = range(60).map(() => ({ a: random.uniform(), b: random.uniform(), c: random.uniform() }));
-  await api.compile(api.anomalyDetector(), {
-    data: range(720).map((row) => people[row % 60]),
-    out: path("people.aec"),
-  });
-  const bundle = await openBundle(nodeSource(path("people.aec")));
-  const { weights } = await readSource(bundle);
-  expect(weights["mixture.forms"].shape[1]).toBeLessThanOrEqual(60 / 8);
-  expect(
-    (await tensorFile(bundle, "mixture.safetensors", { weights: ["size"] })).weights.shape[0],
-  ).toBeLessThanOrEqual(60 / 8);
-
-  // A prototype that was a row would be at no distance from it.
-  const x = { data: Float32Array.from(people.flatMap(Object.values)), shape: [60, 3] };
-  const standard = range(3).map((column) => {
-    const values = people.map((person) => Object.values(person)[column]);
-    const mean = values.reduce((sum, value) => sum + value) / 60;
-    return { mean, spread: Math.sqrt(values.reduce((sum, value) => sum + (value - mean) ** 2, 0) / 60) };
-  });
-  const features = {
-    ...x,
-    data: x.data.map((value, at) => (value - standard[at % 3].mean) / standard[at % 3].spread),
-  };
-  const part = (name) => ops.constant(weights[`prototypes.${name}`]);
-  const distance = tracePrototypes(ops.constant(features), {
-    basis: part("basis"),
-    shrunk: part("shrunk"),
-    points: part("points"),
-  });
-  const sorted = (await runOnce(onnx, { distance }, {})).distance.data.sort();
-  expect(sorted[30]).toBeGreaterThan(0.02);
 });

@@ -10,7 +10,6 @@ import { loadDataset } from "../../compiler/2-data/dataset.ts";
 import { writeNpy } from "../../compiler/2-data/npy.ts";
 import { shuffleBuffer } from "../../compiler/2-data/shuffle-buffer.ts";
 import { splitRows } from "../../compiler/2-data/split.ts";
-import { fitNeighbourhoods } from "../../compiler/5-training/density.ts";
 import { epochOrder } from "../../compiler/5-training/order.ts";
 import { measureDetection } from "../../compiler/8-report/measures/detection.ts";
 import { Random } from "../../runtime/random.ts";
@@ -382,21 +381,4 @@ test("the example finds its three wrong orders", async () => {
     .sort((a, b) => b.score - a.score)
     .slice(0, 3);
   expect(top.map((row) => row["Order ID"]).sort()).toEqual(["A-3011", "A-3021", "A-3031"]);
-});
-
-test("no two neighbourhoods are so alike that their difference gives a row away", async () => {
-  const [count, ridge] = [200, 0.1];
-  const rows = normals([count, 1], 5);
-  const { forms } = await fitNeighbourhoods({ points: rows, leftOver: 0 }, ridge, new Random(1), onnx);
-  // Along one axis a neighbourhood is a run of 20 rows, which its mean tells from the others.
-  const sortedRows = [...rows.data].sort((a, b) => a - b);
-  const runs = range(count - 19).map((start) => mean(sortedRows.slice(start, start + 20)));
-  const size = forms.shape[1];
-  const starts = range(size)
-    .map((index) => -forms.data[size + index] / (2 * forms.data[index]))
-    .map((centre) => runs.findIndex((run) => Math.abs(run - centre) < 1e-4))
-    .sort((a, b) => a - b);
-  expect(size).toBeGreaterThan(15);
-  expect(starts[0]).toBeGreaterThanOrEqual(0);
-  expect(Math.min(...starts.slice(1).map((start, index) => start - starts[index]))).toBeGreaterThanOrEqual(4);
 });

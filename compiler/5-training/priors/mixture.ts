@@ -1,7 +1,8 @@
 // A mixture of Gaussians over a continuous latent, fitted in its whitened principal subspace.
 import type { Random } from "../../../runtime/random.ts";
 import type { FloatTensors } from "../../../schemas/safetensors.ts";
-import type { Tensor } from "../../../schemas/tensor.ts";
+import { type Tensor, takeRows } from "../../../schemas/tensor.ts";
+import type { Distinct } from "../../2-data/distinct.ts";
 import type { Backend } from "../../6-backends/backend.ts";
 import { FEWEST_ROWS, fitGaussians, stack } from "../statistics/gaussian-mixture.ts";
 import { kMeans } from "../statistics/k-means.ts";
@@ -12,14 +13,14 @@ const MOST_COMPONENTS = 24;
 /** In whitened units. */
 const RIDGE = 1e-3;
 
-/** The tensors of mixture.safetensors, which runtime/priors.ts draws from. `latents` are those of distinct rows. */
+/** The tensors of mixture.safetensors, which runtime/priors.ts draws from.  */
 export async function fitMixture(
   latents: Tensor<Float32Array>,
-  copies: Tensor,
+  { places, copies }: Distinct,
   random: Random,
   backend: Backend,
 ): Promise<FloatTensors> {
-  const rows = latents.shape[0];
+  const rows = places.length;
   const pca = await principalComponents(
     latents,
     Math.min(MOST_DIRECTIONS, Math.ceil(rows / FEWEST_ROWS)),
@@ -29,7 +30,7 @@ export async function fitMixture(
   const spreads = pca.variances.map((variance) =>
     Math.sqrt(Math.max(variance, 1e-6 * pca.variances[0], 1e-20)),
   );
-  const { scores } = await project(latents, pca, backend);
+  const { scores } = await project(takeRows(latents, places), pca, backend);
   const points = {
     data: scores.data.map((score, index) => score / spreads[index % rank]),
     shape: scores.shape,
