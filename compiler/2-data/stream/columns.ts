@@ -16,7 +16,7 @@ export interface ColumnOptions {
 }
 
 /** A list's entries may themselves be lists with commas, unless a column has that very name. */
-export function splitNames(columns: readonly Column[], names: readonly string[]): string[] {
+export function splitNames(columns: ReadonlyArray<{ name: string }>, names: readonly string[]): string[] {
   return names.flatMap((name) => (findColumn(columns, name) >= 0 ? name : name.split(",")));
 }
 

@@ -1,7 +1,8 @@
 // Which list of numbers, if any, is the array of a file that has named columns.
 import { UserError } from "../../../runtime/errors.ts";
-import { keyOf } from "../../../runtime/tables/cells.ts";
+import { findColumn } from "../../../runtime/tables/table.ts";
 import type { InputDescription } from "../../../schemas/manifest.ts";
+import { splitNames } from "./columns.ts";
 
 export interface VectorOptions {
   /** Which list column, or which array of a .npz file, is the data, where there are several. */
@@ -24,10 +25,10 @@ export function chooseVector(
       `no list of numbers is called "${column}". ${lists.length > 0 ? `Choose from ${listed(lists)}.` : "This file has none."}`,
     );
   }
-  const keys = new Set(names.map(keyOf));
-  if (input?.columns?.some(({ name }) => keys.has(keyOf(name)))) return undefined;
-  const ignored = ignore.flatMap((entry) => [entry, ...entry.split(",")]).map(keyOf);
-  const left = lists.filter((name) => !ignored.includes(keyOf(name)));
+  const columns = names.map((name) => ({ name }));
+  if (input?.columns?.some(({ name }) => findColumn(columns, name) >= 0)) return undefined;
+  const ignored = splitNames(columns, ignore).map((name) => names[findColumn(columns, name)]);
+  const left = lists.filter((name) => !ignored.includes(name));
   if (left.length <= 1) return left[0];
   throw new UserError(
     `the columns ${listed(left)} are all lists of numbers. Name the vector with --column.${tableHint(left, names.length - left.length)}`,
